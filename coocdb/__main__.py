@@ -1,0 +1,3 @@
+from coocdb.cli import main
+
+main()

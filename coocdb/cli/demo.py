@@ -1,0 +1,75 @@
+"""coocdb demo: a tour on text that every Python has."""
+
+import importlib
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+import coocdb
+from coocdb import answers
+from coocdb.cli.add import print_report
+from coocdb.cli.lookup import print_neighbors, print_pair
+from coocdb.cli.options import AsJson
+from coocdb.cli.output import print_json
+
+_MODULES = """
+argparse array asyncio base64 bisect builtins calendar codecs collections concurrent.futures configparser contextlib
+csv datetime decimal difflib doctest email.message enum fractions ftplib functools gzip hashlib heapq http.client
+http.server imaplib inspect io ipaddress itertools json logging logging.handlers mailbox math operator optparse os
+pathlib pdb pickle platform pprint queue random re selectors shutil smtplib socket socketserver sqlite3 ssl statistics
+string struct subprocess sys tarfile tempfile textwrap threading time tokenize traceback typing unittest unittest.mock
+urllib.parse urllib.request uuid warnings weakref xml.etree.ElementTree zipfile zlib
+"""
+
+
+def demo(
+    store: Annotated[
+        Path | None, Argument(metavar="[STORE]", help="Keep the store here. By default it is deleted afterwards.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Build a small store from Python's own documentation, and show lookups."""
+    import tempfile
+
+    steps: list[dict[str, Any]] = []
+
+    def show(title: str, answer: answers.Answer, print_answer: Any) -> None:
+        steps.append({"step": title} | answer)
+        if not as_json:
+            print(f"\n# {title}")
+            print_answer(answer)
+
+    with tempfile.TemporaryDirectory() as scratch, coocdb.create(store or Path(scratch, "demo.cooc"), 5) as opened:
+        for name, documents in (("docstrings", _docstrings()), ("help topics", _help_topics())):
+            report = opened.add(documents, name)
+            show(f"Add Python's {name}", asdict(report), lambda _, report=report: print_report(report))
+            show("coocdb pair STORE raise exception", answers.pair(opened.snapshot(), "raise", "exception"), print_pair)
+        for word in ("socket", "loop"):
+            show(f"coocdb neighbors STORE {word}", answers.neighbors(opened.snapshot(), word, top=8), print_neighbors)
+    if as_json:
+        return print_json({"steps": steps})
+    print("\nNext, with your own text, one document a line: coocdb add my.cooc corpus.txt")
+
+
+def _docstrings() -> list[str]:
+    found: dict[str, None] = {}
+    for name in _MODULES.split():
+        with suppress(ImportError):  # some are optional in a build of Python
+            module = importlib.import_module(name)
+            members = [member for member in vars(module).values() if callable(member)]
+            methods = [
+                one for member in members if isinstance(member, type) for one in vars(member).values() if callable(one)
+            ]
+            found |= {one.__doc__: None for one in (module, *members, *methods) if isinstance(one.__doc__, str)}
+    return list(found)
+
+
+def _help_topics() -> list[str]:
+    from pydoc_data.topics import topics
+
+    return list(
+        dict.fromkeys(paragraph for topic in topics.values() for paragraph in topic.split("\n\n") if paragraph.strip())
+    )

@@ -1,0 +1,1 @@
+"""From documents to runs, and from runs to a commit."""

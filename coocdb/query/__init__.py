@@ -1,0 +1,1 @@
+"""Reads of one generation: counts, association measures, neighbours and matrices."""

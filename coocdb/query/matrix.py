@@ -1,0 +1,104 @@
+"""The pair matrix under a measure, whole or in blocks of rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from coocdb.arrays import Array, inverse_of, offsets_of
+from coocdb.errors import UsageError
+from coocdb.query.measures import Measure
+from coocdb.query.view import ModalityView, Totals
+from coocdb.resources import Resources
+from coocdb.storage.rows import RowBlock, RowSums
+
+
+class _Rows(NamedTuple):
+    lengths: Array
+    columns: Array
+    values: Array
+
+
+class PairMatrix:
+    """A square matrix over `terms`. Iterating gives (first row, csr_array) for consecutive blocks of rows.
+
+    Only pairs that were seen have a cell, and zeros are left out. Filters never change the marginals.
+    """
+
+    def __init__(
+        self,
+        view: ModalityView,
+        measure: Measure,
+        min_count: int,
+        min_frequency: float,
+        vocabulary: Sequence[str] | None,
+        resources: Resources,
+    ) -> None:
+        self.term_ids, self.terms = _choose_terms(view, min_frequency, vocabulary)
+        self.shape = len(self.terms), len(self.terms)
+        self._measure = measure
+        self._min_count = min_count
+        self._resources = resources
+        known = np.flatnonzero(self.term_ids >= 0)
+        places = np.append(known, -1)[inverse_of(self.term_ids[known], len(view.totals.frequency))]
+        maps = [places[section.term_ids] for section in view.ordered]
+        self._sums = RowSums(view.ordered, maps, maps, self.shape)
+        first, second, self._total = view.marginals(measure, Totals(*(array[self.term_ids] for array in view.totals)))
+        self._first, self._second = first.astype(np.float64), second.astype(np.float64)
+
+    def __iter__(self) -> Iterator[tuple[int, csr_array]]:
+        tasks = self._sums.tasks()
+        for (start, _), rows in zip(tasks, self._resources.map(self._score_rows, tasks), strict=True):
+            yield start, self._as_csr(rows)
+
+    def whole(self) -> csr_array:
+        tasks = self._resources.run("Scoring", self._score_rows, self._sums.tasks())
+        return self._as_csr([rows for task in tasks for rows in task])
+
+    def _score_rows(self, rows: tuple[int, int]) -> list[_Rows]:
+        return [self._score_block(block) for block in self._sums.blocks(*rows)]
+
+    def _score_block(self, block: RowBlock) -> _Rows:
+        counts, columns, offsets = (
+            block.tf if self._measure.counts == "tf" else block.df,
+            block.columns,
+            block.row_offsets,
+        )
+        if self._min_count > 1:
+            kept = np.flatnonzero(counts >= self._min_count)
+            counts, columns, offsets = counts[kept], columns[kept], kept.searchsorted(offsets)
+        if self._measure.name == "count":
+            return _Rows(np.diff(offsets), columns.copy(), counts.copy())
+        first = self._first[block.first_row :][: len(offsets) - 1].repeat(np.diff(offsets))
+        values = self._measure.of_many(counts, first, self._second.take(columns), self._total)
+        kept = np.flatnonzero(values != 0)
+        return _Rows(np.diff(kept.searchsorted(offsets)), columns[kept], values[kept])
+
+    def _as_csr(self, blocks: list[_Rows]) -> csr_array:
+        dtype = np.int64 if self._measure.name == "count" else np.float64
+        empty = _Rows(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, dtype))
+        lengths, columns, values = (np.concatenate(arrays) for arrays in zip(empty, *blocks, strict=True))
+        offsets = offsets_of(lengths).astype(np.int32 if len(columns) < 2**31 else np.int64)
+        return csr_array((values, columns, offsets), shape=(len(lengths), self.shape[1]))
+
+
+def _choose_terms(
+    view: ModalityView, min_frequency: float, vocabulary: Sequence[str] | None
+) -> tuple[Array, list[str]]:
+    frequency = view.totals.frequency
+    if vocabulary is not None:
+        if isinstance(vocabulary, str):
+            raise UsageError("vocabulary must be a list of words, not one str.")
+        words = list(dict.fromkeys(map(view.catalog.settings.normalize, vocabulary)))
+        ids = view.term_ids(words)
+        chosen = np.flatnonzero(frequency[ids] >= min_frequency)
+        return ids[chosen], [words[index] for index in chosen.tolist()]
+    chosen = (frequency > 0) & (frequency >= min_frequency)
+    if word_list := view.catalog.settings.word_list:
+        listed = np.zeros(len(frequency), bool)
+        listed[view.term_ids(view.catalog.listed_words())] = True
+        chosen &= listed == (word_list == "vocabulary")
+    ids = np.flatnonzero(chosen)
+    order, words = view.ranked(ids)
+    return ids[order], words

@@ -1,0 +1,1 @@
+"""The catalog, the segment format, merging and integrity."""

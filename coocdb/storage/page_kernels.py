@@ -1,0 +1,176 @@
+"""Packing cells into pages, and reading pages in bulk by their addresses."""
+
+import numpy as np
+
+from coocdb.arrays import Array
+from coocdb.jit import (
+    Pointer,
+    greater,
+    helper,
+    kernel,
+    lesser,
+    load_word,
+    low_bytes,
+    lower_bound,
+    pointer,
+    pointer_at,
+    store_word,
+)
+from coocdb.storage import format
+from coocdb.storage.accumulator_kernels import drain, mark, mark_upper_levels
+from coocdb.storage.format import CODE_DF_BITS, CODE_DF_MASK, WIDE_CODE
+
+page_layout = helper(format.page_layout)
+decode_counts = helper(format.decode_counts)
+
+
+@kernel
+def pack_page(
+    first_row: int, row_offsets: Array, cells: tuple[Array, ...], start: int, stop: int, address: int
+) -> tuple[int, int]:
+    """Write cells [start, stop) as a page at `address`. Return its size and its first cell's key."""
+    columns, tf, df, offsets = pointer(cells[0]), pointer(cells[1]), pointer(cells[2]), pointer(row_offsets)
+    n_cells, n_wide, n_strips = stop - start, np.int64(0), np.int64(0)
+    at = page_layout(n_cells, n_wide, n_strips)
+    lows, codes = pointer_at(address + at[0], np.uint16), pointer_at(address + at[1], np.uint8)
+    wide_cells = pointer_at(address + at[2], np.uint16)
+    for cell in range(n_cells):
+        lows[cell] = columns[start + cell]
+    for cell in range(n_cells):
+        extra, documents = tf[start + cell] - df[start + cell], df[start + cell] - 1
+        code = lesser(extra, 256) << CODE_DF_BITS | documents
+        codes[cell] = WIDE_CODE if documents > CODE_DF_MASK else lesser(code, WIDE_CODE)
+    codes[n_cells] = 0
+    for cell in range(n_cells):
+        wide_cells[n_wide] = cell
+        n_wide += codes[cell] == WIDE_CODE
+
+    strip_starts = pointer_at(address + page_layout(n_cells, n_wide, n_strips)[3], np.uint16)
+    start_row = row = lower_bound(offsets, n_strips, row_offsets.size, start + 1) - 1
+    while offsets[row] < stop:
+        previous = -1
+        for cell in range(greater(offsets[row], start), lesser(offsets[row + 1], stop)):
+            strip_starts[n_strips] = cell - start
+            n_strips += columns[cell] >> 16 != previous
+            previous = columns[cell] >> 16
+        row += 1
+    store_word(strip_starts, n_strips, n_cells)
+
+    at = page_layout(n_cells, n_wide, n_strips)
+    strip_keys, wide_counts = pointer_at(address + at[4], np.int64), pointer_at(address + at[5], np.uint8)
+    row = start_row
+    for strip in range(n_strips):
+        cell = start + strip_starts[strip]
+        while offsets[row + 1] <= cell:
+            row += 1
+        strip_keys[strip] = (first_row + row) << 32 | (columns[cell] & ~0xFFFF)
+    largest = 0
+    for wide in range(n_wide):
+        largest |= tf[start + wide_cells[wide]]
+    width = 8 if largest >> 32 else 4 if largest >> 16 else 2
+    for wide in range(n_wide):
+        store_word(wide_counts, 2 * wide * width, tf[start + wide_cells[wide]])
+        store_word(wide_counts, (2 * wide + 1) * width, df[start + wide_cells[wide]])
+    pointer_at(address, np.int64)[0] = n_cells | n_wide << 16 | n_strips << 32 | width << 48
+    return at[5] + 2 * n_wide * width, strip_keys[0] | lows[0]
+
+
+@helper
+def _open_page(address: int) -> tuple:
+    header = pointer_at(address, np.int64)[0]
+    n_wide, n_strips = header >> 16 & 0xFFFF, header >> 32 & 0xFFFF
+    at = page_layout(header & 0xFFFF, n_wide, n_strips)
+    return (
+        pointer_at(address + at[0], np.uint16),
+        pointer_at(address + at[1], np.uint8),
+        pointer_at(address + at[3], np.uint16),
+        pointer_at(address + at[4], np.int64),
+        n_strips,
+        (pointer_at(address + at[2], np.uint16), n_wide, pointer_at(address + at[5], np.uint8), header >> 48),
+    )
+
+
+@helper
+def _wide_counts(counts: Pointer, width: int, wide: int) -> tuple[int, int]:
+    # Loads end at the count's last byte, as the page may end there too.
+    shift, end = 64 - 8 * width, (2 * wide + 1) * width - 8
+    return low_bytes(load_word(counts, end) >> shift, width), low_bytes(load_word(counts, end + width) >> shift, width)
+
+
+@kernel
+def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
+    """Add the (tf, df) of each cell to `counts`, given the address of the page that would hold it, or 0."""
+    zero = np.int64(0)
+    for index in range(keys.size):
+        if page_addresses[index] == 0:
+            continue
+        lows, codes, strip_starts, strip_keys, n_strips, wide_parts = _open_page(page_addresses[index])
+        low = keys[index] & 0xFFFF
+        strip = lower_bound(strip_keys, zero, n_strips, keys[index] + 1) - 1
+        if strip_keys[strip] != keys[index] - low:
+            continue
+        stop = np.int64(strip_starts[strip + 1])
+        cell = lower_bound(lows, np.int64(strip_starts[strip]), stop, low)
+        if cell < stop and lows[cell] == low:
+            tf, df = decode_counts(np.int64(codes[cell]))
+            if codes[cell] == WIDE_CODE:
+                wide_cells, n_wide, wide_counts, width = wide_parts
+                tf, df = _wide_counts(wide_counts, width, lower_bound(wide_cells, zero, n_wide, cell))
+            counts[0, index] += tf
+            counts[1, index] += df
+
+
+@kernel
+def sum_rows(
+    inputs: Array,
+    term_offsets: Array,
+    input_rows: Array,
+    start: int,
+    stop: int,
+    accumulator: tuple[Array, ...],
+    cells: tuple[Array, ...],
+    row_offsets: Array,
+    enough_cells: int,
+) -> int:
+    """Sum output rows from `start` on, until `stop` or until there are enough cells. Return the next row.
+
+    Output row r is the sum of `input_rows[term_offsets[r]:term_offsets[r + 1]]`, each `input << 32 | local id`.
+    An input is: its number of pages, and the addresses of its page keys, page addresses and output columns.
+    """
+    sums, touched, groups = pointer(accumulator[0]), pointer(accumulator[1]), pointer(accumulator[2])
+    regions = pointer(accumulator[3])
+    zero = n_cells = np.int64(0)
+    for out_row in range(start, stop):
+        short_row_room = accumulator[1].size >> 1
+        for entry in range(term_offsets[out_row], term_offsets[out_row + 1]):
+            source, row = input_rows[entry] >> 32, input_rows[entry] & 0xFFFFFFFF
+            n_pages, page_keys = inputs[source, 0], pointer_at(inputs[source, 1], np.int64)
+            addresses, out_columns = pointer_at(inputs[source, 2], np.int64), pointer_at(inputs[source, 3], np.int32)
+            page = greater(lower_bound(page_keys, zero, n_pages, (row << 32) + 1) - 1, 0)
+            while page < n_pages and page_keys[page] >> 32 <= row:
+                lows, codes, strip_starts, strip_keys, n_strips, wide_parts = _open_page(addresses[page])
+                wide_cells, n_wide, wide_counts, width = wide_parts
+                strip, wide = lower_bound(strip_keys, zero, n_strips, row << 32), -1
+                while strip < n_strips and strip_keys[strip] >> 32 == row:
+                    high = strip_keys[strip] & 0xFFFFFFFF
+                    first, last = np.int64(strip_starts[strip]), np.int64(strip_starts[strip + 1])
+                    short_row_room -= last - first
+                    for cell in range(first, last):
+                        tf, df = decode_counts(np.int64(codes[cell]))
+                        if codes[cell] == WIDE_CODE:
+                            wide = lower_bound(wide_cells, zero, n_wide, cell) if wide < 0 else wide + 1
+                            tf, df = _wide_counts(wide_counts, width, wide)
+                        column = np.int64(out_columns[high + lows[cell]])
+                        if column >= 0:
+                            sums[2 * column] += tf
+                            sums[2 * column + 1] += df
+                            mark(touched, column)
+                            if short_row_room >= 0:
+                                mark_upper_levels(groups, regions, column)
+                    strip += 1
+                page += 1
+        n_cells = drain(accumulator, short_row_room >= 0, ~zero, cells, n_cells)
+        row_offsets[out_row - start + 1] = n_cells
+        if n_cells >= enough_cells:
+            return out_row + 1
+    return stop

@@ -1,0 +1,99 @@
+"""Rows of pair counts in bulk: the buffers that kernels fill, and sums over several sections."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coocdb.arrays import Array, offsets_of, ranges_by_weight
+from coocdb.storage.format import Part
+from coocdb.storage.page_kernels import add_cells, sum_rows
+from coocdb.storage.section import Section
+
+_BLOCK_CELLS = 1 << 17  # small enough to be packed or scored while still in the cache
+_TASK_CELLS = 1 << 21
+
+
+class RowBlock(NamedTuple):
+    """Consecutive rows in compressed sparse row form. The arrays are reused for the thread's next block."""
+
+    first_row: int
+    row_offsets: Array
+    columns: Array
+    tf: Array
+    df: Array
+
+
+class RowBuffers(threading.local):
+    """Each thread's accumulator and output arrays. Columns not `kept` are summed but never come out."""
+
+    def __init__(self, kept: Array) -> None:
+        n_columns = len(kept)
+        n_groups = (n_columns >> 12) + 1
+        sizes = 2 * n_columns, 64 * n_groups, n_groups, (n_groups >> 6) + 1
+        self._accumulator = (*(np.zeros(size, np.int64) for size in sizes), kept)
+        self._cells = tuple(np.empty(_BLOCK_CELLS + n_columns + 1, dtype) for dtype in (np.int32, np.int64, np.int64))
+
+    def blocks(self, fill: Callable[..., int], inputs: tuple[Any, ...], start: int, stop: int) -> Iterator[RowBlock]:
+        """Rows [start, stop) from a kernel that takes its inputs, then what `sum_rows` takes after its own."""
+        row_offsets = np.zeros(stop - start + 1, np.int64)
+        while start < stop:
+            next_row = fill(*inputs, start, stop, self._accumulator, self._cells, row_offsets, _BLOCK_CELLS)
+            offsets = row_offsets[: next_row - start + 1]
+            yield RowBlock(start, offsets, *(array[: offsets[-1]] for array in self._cells))
+            start = next_row
+
+
+class RowSums:
+    """The sum of several sections' matrices, under a new numbering of rows and columns.
+
+    `row_maps` and `column_maps` give, for each section, the new number of each local id, or -1 to leave it out.
+    """
+
+    def __init__(
+        self,
+        sections: Sequence[Section],
+        row_maps: Sequence[Array],
+        column_maps: Sequence[Array],
+        shape: tuple[int, int],
+    ) -> None:
+        self._sections = sections  # keeps the pages mapped
+        self._column_maps = [np.ascontiguousarray(columns, np.int32) for columns in column_maps]
+        self._inputs = np.zeros((len(sections), 4), np.int64)
+        self._cell_bounds = np.ones(shape[0], np.int64)
+        out_rows, input_rows = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
+        for index, (section, row_map) in enumerate(zip(sections, row_maps, strict=True)):
+            rows = np.flatnonzero(row_map >= 0)
+            out_rows.append(row_map[rows])
+            input_rows.append(index << 32 | rows)
+            self._cell_bounds[out_rows[-1]] += section.column(Part.DF_SUMS).read()[rows].clip(max=shape[1])
+            arrays = section.page_keys, _verified_addresses(section, rows), self._column_maps[index]
+            self._inputs[index] = len(section.page_keys), *(array.ctypes.data for array in arrays)
+        all_out_rows = np.concatenate(out_rows)
+        self._input_rows = np.concatenate(input_rows)[np.argsort(all_out_rows)]
+        self._term_offsets = offsets_of(np.bincount(all_out_rows, minlength=shape[0]))
+        self._buffers = RowBuffers(np.ones(shape[1], np.uint8))
+
+    def tasks(self, n_cells: int = _TASK_CELLS) -> list[tuple[int, int]]:
+        """Ranges of rows that hold no more than about `n_cells` cells each."""
+        return list(ranges_by_weight(self._cell_bounds, n_cells))
+
+    def blocks(self, start: int, stop: int) -> Iterator[RowBlock]:
+        """Rows [start, stop). Several threads may ask at once."""
+        return self._buffers.blocks(sum_rows, (self._inputs, self._term_offsets, self._input_rows), start, stop)
+
+
+def _verified_addresses(section: Section, rows: Array) -> Array:
+    size = len(section.page_keys) + 1
+    first, stop = section.page_ranges(rows)
+    n_rows_on_page = np.cumsum(np.bincount(first, minlength=size) - np.bincount(stop, minlength=size))
+    return section.page_addresses(np.flatnonzero(n_rows_on_page))
+
+
+def add_pair_counts(section: Section, first: Array, second: Array, counts: Array) -> None:
+    """Add to `counts`, of shape (2, pairs), the tf and df of pairs of local ids. An id of -1 adds nothing."""
+    keys = np.maximum(first, second).astype(np.int64) << 32 | np.minimum(first, second)
+    pages = section.page_keys.searchsorted(keys, "right") - 1
+    addresses = np.append(section.page_addresses(pages[pages >= 0]), 0)
+    add_cells(keys, addresses[pages], counts)

@@ -1,0 +1,191 @@
+"""Creating, opening and writing to a store."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from coocdb.errors import UsageError
+from coocdb.ingest.report import AddReport
+from coocdb.query.generation import Generation
+from coocdb.query.results import Batch
+from coocdb.query.view import is_encodable
+from coocdb.reader import Reader
+from coocdb.resources import DEFAULT_MEMORY, Resources
+from coocdb.settings import DEFAULT_WINDOW, Settings
+from coocdb.storage.catalog import Catalog, create_catalog
+from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder
+from coocdb.storage.integrity import CheckReport, check_store
+from coocdb.storage.transaction import write_transaction
+
+if TYPE_CHECKING:
+    from coocdb.corpus.objects import Document
+
+PathLike: TypeAlias = str | os.PathLike[str]
+WordList: TypeAlias = Iterable[str] | PathLike
+
+
+class Store(Reader):
+    """An open store. Each call answers from the latest commit of any process. Threads may share it.
+
+    A write is all or nothing, and one writer works at a time: another gets StoreLockedError.
+    `memory` is the budget for counting, `jobs` the number of threads, and `progress` draws bars on standard error.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self._catalog = Catalog(StoreFolder(path))
+        self._announced = self._catalog.folder.watch()
+        self._generation: Generation | None = None
+        self._closed = False
+
+    def __repr__(self) -> str:
+        return f"<coocdb.Store {self.path}>"
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Store, (self.path,)  # another process opens the store for itself
+
+    @property
+    def path(self) -> Path:
+        return self._catalog.folder.path
+
+    @property
+    def settings(self) -> Settings:
+        return self._catalog.settings
+
+    def _current(self) -> Generation:
+        generation = self._generation
+        if generation is None or generation.number != self._announced[0]:
+            manifest = self._open_catalog().manifest()
+            if generation is None or generation.number != manifest.generation:
+                # Threads may race here. Each gets a current generation, and a stale one is replaced at the next call.
+                generation = Generation(self._catalog, manifest, generation.segments if generation else ())
+                self._generation = generation
+        return generation
+
+    def _open_catalog(self) -> Catalog:
+        if self._closed:
+            raise UsageError(f"The store {self.path} is closed. Open it again.")
+        return self._catalog
+
+    def close(self) -> None:
+        self._closed, self._generation, self._announced = True, None, [ASK_THE_CATALOG]
+        self._catalog.close()
+
+    def add(
+        self,
+        documents: Iterable["Document"],
+        name: str | None = None,
+        *,
+        compact: bool = False,
+        memory: int | str = DEFAULT_MEMORY,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> AddReport:
+        """Add documents, each a text or a list of tokens. The iterable is read once.
+
+        A batch with a `name` is added only once, so a retry is safe. Unnamed documents are always added.
+        """
+        from coocdb.ingest.addition import Addition
+
+        resources = Resources.of(memory, jobs, progress)
+        with write_transaction(self._open_catalog()) as transaction:
+            addition = Addition(self._catalog, transaction, resources, name, allow_repeats=False)
+            addition.take_documents(documents)
+            return addition.commit(compact)
+
+    def add_files(
+        self,
+        files: Iterable[PathLike] | PathLike,
+        name: str | None = None,
+        *,
+        allow_repeats: bool = False,
+        compact: bool = False,
+        memory: int | str = DEFAULT_MEMORY,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> AddReport:
+        """Add text files, one document a line; "-" is standard input.
+
+        Content that the store has is skipped and reported, and of a file that has grown only the new lines are added.
+        """
+        from coocdb.corpus.files import InputFile
+        from coocdb.ingest.addition import Addition
+
+        inputs = [InputFile(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+        resources = Resources.of(memory, jobs, progress)
+        with write_transaction(self._open_catalog()) as transaction:
+            addition = Addition(self._catalog, transaction, resources, name, allow_repeats)
+            addition.take_files(inputs)
+            return addition.commit(compact)
+
+    def compact(self, *, jobs: int | None = None, progress: bool = False) -> None:
+        """Merge all segments into one. Answers stay the same, and come faster."""
+        from coocdb.storage.merge import merge_runs
+
+        resources = Resources.of(jobs=jobs, progress=progress)
+        with write_transaction(self._open_catalog()) as transaction:
+            _, live = self._catalog.open_segments(transaction.manifest)
+            if len(live) > 1:
+                transaction.commit(0, merge_runs(live, [], resources))
+
+    def check(self) -> CheckReport:
+        """Verify every file, and that the catalog and the segments agree."""
+        return check_store(self._open_catalog())
+
+    def batches(self) -> list[Batch]:
+        """The additions so far, oldest first."""
+        return [Batch(*row) for row in self._open_catalog().batches()]
+
+    def listed_words(self) -> list[str]:
+        """The vocabulary or stop list that the store was created with; `settings.word_list` says which."""
+        return self._open_catalog().listed_words()
+
+
+def create(
+    path: PathLike,
+    window: int = DEFAULT_WINDOW,
+    *,
+    tokenizer: str = "words",
+    lowercase: bool | None = None,
+    vocabulary: WordList | None = None,
+    stop_words: WordList | None = None,
+    keep_documents: bool = True,
+) -> Store:
+    """Create a store in a new or empty folder. These settings never change.
+
+    `window` is a radius in tokens. `lowercase` defaults to True for the "words" tokenizer, False for "whitespace".
+    A `vocabulary` or `stop_words`, as words or as a file's path, limits the pairs; other words keep their positions.
+    """
+    kind: Literal["vocabulary", "stop_words"] | None
+    kind = "vocabulary" if vocabulary is not None else "stop_words" if stop_words is not None else None
+    lowercase = tokenizer == "words" if lowercase is None else bool(lowercase)
+    settings = Settings(window, tokenizer, lowercase, bool(keep_documents), kind)
+    create_catalog(StoreFolder(path), settings, words_to_list(settings, vocabulary, stop_words))
+    return Store(path)
+
+
+def open(path: PathLike) -> Store:
+    """Open an existing store."""
+    return Store(path)
+
+
+def words_to_list(settings: Settings, vocabulary: WordList | None, stop_words: WordList | None) -> set[str]:
+    """The terms that the catalog lists: the vocabulary less the stop words, or else the stop words."""
+    stopped = _normalized(settings, () if stop_words is None else stop_words)
+    if vocabulary is None:
+        return stopped
+    if allowed := _normalized(settings, vocabulary) - stopped:
+        return allowed
+    raise UsageError("The vocabulary is empty, so no pair would be counted. Leave it out to count all words.")
+
+
+def _normalized(settings: Settings, words: WordList) -> set[str]:
+    if isinstance(words, str | os.PathLike):
+        from coocdb.corpus.files import read_word_list
+
+        words = read_word_list(words)
+    listed: Sequence[str] = list(words)
+    for word in listed:
+        if not isinstance(word, str) or not is_encodable(word):
+            raise UsageError(f"A word list holds text, not {word!r}.")
+    return set(map(settings.normalize, listed)) - {""}
