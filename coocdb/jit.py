@@ -17,6 +17,9 @@ from numba.extending import intrinsic
 
 Pointer: TypeAlias = Any
 
+# Kernels compute in one integer type: mixing others gives floats, or compiles a helper once for each literal.
+int64: Callable[[Any], int] = numba.int64
+
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

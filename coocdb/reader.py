@@ -91,7 +91,8 @@ class Reader(ABC):
         """tf and df of each (first[i], second[i]). Unknown words are marked in `known`."""
         view = self._current().view(modality)
         first_ids, second_ids = _pair_ids(view, first, second)
-        return PairCounts(*view.counts(first_ids, second_ids), known=(first_ids >= 0) & (second_ids >= 0))
+        tf, df = view.counts(first_ids, second_ids)
+        return PairCounts(tf, df, known=(first_ids >= 0) & (second_ids >= 0))
 
     def scores(
         self,

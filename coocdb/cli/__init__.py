@@ -1,38 +1,29 @@
-"""The command line: a thin twin of the Python API. Each command imports what it needs, so all start quickly."""
+"""The command line: a thin twin of the Python API."""
 
+import importlib
+import pkgutil
 import sys
+from collections.abc import Sequence
 
 import typer
 
-from coocdb.cli import add, demo, lookup, upkeep
+from coocdb.cli import commands
 from coocdb.errors import CoocdbError
 
-app = typer.Typer(
-    help="A database for word co-occurrence: count once, keep adding, look pairs up.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-COMMANDS = (
-    add.add,
-    lookup.info,
-    lookup.terms,
-    lookup.pair,
-    lookup.neighbors,
-    upkeep.compact,
-    upkeep.check,
-    demo.demo,
-)
+
+def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The application. If the arguments name a command, only that one is loaded, so that it starts quickly."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="A database for word co-occurrence: count once, keep adding, look pairs up.")(lambda: None)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [name for name in names if name in arguments[:1]] or names:
+        app.command()(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+    return app
 
 
 def main() -> None:
-    # Typer takes milliseconds to build each command, so only the one asked for is built.
-    wanted = [command for command in COMMANDS if [command.__name__] == sys.argv[1:2]]
-    app.callback()(lambda: None)
-    for command in wanted or COMMANDS:
-        app.command()(command)
     try:
-        app(prog_name="coocdb")
+        make_app(sys.argv[1:])(prog_name="coocdb")
     except CoocdbError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

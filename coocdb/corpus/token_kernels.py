@@ -3,7 +3,19 @@
 import numpy as np
 
 from coocdb.arrays import Array
-from coocdb.jit import Pointer, greater, helper, kernel, lesser, load_word, low_bytes, pointer, prefetch, store_word
+from coocdb.jit import (
+    Pointer,
+    greater,
+    helper,
+    int64,
+    kernel,
+    lesser,
+    load_word,
+    low_bytes,
+    pointer,
+    prefetch,
+    store_word,
+)
 
 SEPARATOR, LETTER, MARK, APOSTROPHE, UNCLASSIFIED = range(5)
 SLOT_WORDS = 3  # a token's first 8 bytes, its last 8, and length << 32 | id + 1
@@ -12,7 +24,7 @@ _BATCH = 64
 
 @helper
 def _decode(data: Pointer, offset: int) -> tuple[int, int]:
-    lead = np.int64(data[offset])
+    lead = int64(data[offset])
     if lead < 0x80:
         return lead, 1
     n_bytes = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -33,10 +45,10 @@ def find_edges(
     data, plain, out = pointer(text), pointer(byte_classes), pointer(edges)
     offset, inside = start, n_edges & 1
     while offset < stop:
-        kind, n_bytes = np.int64(plain[data[offset]]), 1
+        kind, n_bytes = int64(plain[data[offset]]), 1
         if kind > LETTER:
             code, n_bytes = _decode(data, offset)
-            kind = np.int64(classes[code])
+            kind = int64(classes[code])
             if kind == APOSTROPHE:
                 code = _decode(data, offset + n_bytes)[0]
                 kind = UNCLASSIFIED if classes[code] == UNCLASSIFIED else inside & (classes[code] == LETTER)
@@ -54,7 +66,7 @@ def find_edges(
 @helper
 def _mix(state: int, word: int) -> int:
     product = np.uint64(state ^ word) * np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(product ^ (product >> np.uint64(29)))
+    return int64(product ^ (product >> np.uint64(29)))
 
 
 @kernel
@@ -83,7 +95,7 @@ def intern_tokens(
         size = lesser(_BATCH, ids.size - first)
         # Hashing a batch before probing lets the cache misses overlap.
         for index in range(size):
-            offset = np.int64(bounds[2 * (first + index)])
+            offset = int64(bounds[2 * (first + index)])
             length = bounds[2 * (first + index) + 1] - offset
             length *= length <= max_bytes
             head = low_bytes(load_word(data, offset), lesser(length, 8))
@@ -97,7 +109,7 @@ def intern_tokens(
             keys[4 * index], keys[4 * index + 1], keys[4 * index + 2], keys[4 * index + 3] = head, tail, length, slot
         for index in range(size):
             head, tail, length, slot = keys[4 * index], keys[4 * index + 1], keys[4 * index + 2], keys[4 * index + 3]
-            offset = np.int64(bounds[2 * (first + index)])
+            offset = int64(bounds[2 * (first + index)])
             while True:
                 entry = slots[slot * SLOT_WORDS + 2]
                 term = (entry & 0xFFFFFFFF) - 1

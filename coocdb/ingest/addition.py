@@ -1,6 +1,6 @@
 """One addition, from its sources to its commit."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -50,7 +50,7 @@ class Addition:
         self._tokenizer = Tokenizer(catalog.settings)
         self._chunk_bytes = max(64, min(_MAX_CHUNK_BYTES, resources.budget_bytes // (64 * resources.jobs)))
         self._report = AddReport(batch=name)
-        self._tokens_by_modality: Counter[str] = Counter()
+        self._tokens_by_modality: dict[str, float] = defaultdict(float)
         self._n_positions = 0
 
     def take_documents(self, documents: Iterable[Document]) -> None:

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from coocdb.arrays import Array
-from coocdb.jit import greater, kernel, lesser, pointer, prefetch
+from coocdb.jit import greater, int64, kernel, lesser, pointer, prefetch
 from coocdb.storage.accumulator_kernels import drain, mark, mark_upper_levels
 
 PREFETCH_AHEAD = 12
@@ -64,36 +64,36 @@ def count_rows(
     field_near = pointer(field_index)
     sums, touched, groups = pointer(accumulator[0]), pointer(accumulator[1]), pointer(accumulator[2])
     regions, kept = pointer(accumulator[3]), pointer(accumulator[4])
-    n_cells = np.int64(0)
+    n_cells = int64(0)
     for term in range(start, stop):
         first, last = position_offsets[term - first_term], position_offsets[term - first_term + 1]
         is_short = (last - first) * window * 8 < accumulator[1].size
         for index in range(first, last if kept[term] else first):
-            ahead = np.int64(centres[index + PREFETCH_AHEAD])
+            ahead = int64(centres[index + PREFETCH_AHEAD])
             prefetch(ids, ahead - window)
             prefetch(ids, ahead)
             prefetch(ids, ahead + window)
             prefetch(field_near, ahead >> index_shift)
             prefetch(field_table, 2 * field_near[centres[index + PREFETCH_AHEAD // 2] >> index_shift] + 1)
-            centre = np.int64(centres[index])
-            field = 2 * np.int64(field_near[centre >> index_shift])
+            centre = int64(centres[index])
+            field = 2 * int64(field_near[centre >> index_shift])
             while field_table[field + 2] <= centre:
                 field += 2
             left = greater(centre - window, field_table[field])
             right = lesser(centre + window + 1, field_table[field + 2])
             document = np.int32(field_table[field + 1] + 1)
             for position in range(left, centre):
-                column = np.int64(ids[position])
+                column = int64(ids[position])
                 _add_pair(sums, column, document)
                 mark(touched, column)
             for position in range(centre + 1, right):
-                column = np.int64(ids[position])
+                column = int64(ids[position])
                 _add_pair(sums, column, document)
                 mark(touched, column)
             if is_short:
                 for position in range(left, right):
-                    mark_upper_levels(groups, regions, np.int64(ids[position]))
-        n_cells = drain(accumulator, is_short, np.int64(0xFFFFFFFF), cells, n_cells)
+                    mark_upper_levels(groups, regions, int64(ids[position]))
+        n_cells = drain(accumulator, is_short, int64(0xFFFFFFFF), cells, n_cells)
         row_offsets[term - start + 1] = n_cells
         if n_cells >= enough_cells:
             return term + 1
@@ -120,6 +120,6 @@ def count_documents(text: Array, fields: Array, tallies: Array) -> None:
     for field in range(0, fields.size - 1, 2):
         document = fields[field + 1] + 1
         for position in range(fields[field], fields[field + 2]):
-            place = 2 * np.int64(ids[position])
+            place = 2 * int64(ids[position])
             tally[place] += tally[place + 1] != document
             tally[place + 1] = document

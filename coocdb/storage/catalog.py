@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Row, func, insert, select
+from sqlalchemy import Connection, Executable, func, insert, select
 
 from coocdb.errors import FormatVersionError, StoreExistsError, StoreNotFoundError
 from coocdb.settings import Settings
@@ -41,7 +41,7 @@ class Manifest:
         store, segments, modalities = schema.store.c, schema.segments.c, schema.modalities.c
         generation, main_modality = connection.execute(select(store.generation, store.main_modality)).one()
         entries = connection.execute(select(segments.name, segments.bytes, segments.digest).order_by(segments.position))
-        modality_ids = dict(connection.execute(select(modalities.name, modalities.id)).tuples().all())
+        modality_ids = {row.name: row.id for row in connection.execute(select(modalities.name, modalities.id))}
         return cls(generation, main_modality, modality_ids, [SegmentEntry(*entry) for entry in entries])
 
 
@@ -117,7 +117,7 @@ class Catalog:
             with self.folder.locked(), writing_engine(self.folder.catalog).begin() as connection:
                 upgrade(connection)
 
-    def rows(self, query: Executable) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable) -> Sequence[Any]:
         with self.engine.connect() as connection:
             return connection.execute(query).all()
 
@@ -168,7 +168,7 @@ class Catalog:
     def listed_words(self) -> list[str]:
         return [row.text for row in self.rows(select(schema.listed_words))]
 
-    def batches(self) -> Sequence[Row[Any]]:
+    def batches(self) -> Sequence[Any]:
         """Each batch's id, name and time, with its numbers of sources, documents and tokens."""
         sources = schema.sources.c
         totals = func.count(), func.sum(sources.documents), func.sum(sources.tokens)

@@ -7,6 +7,7 @@ from coocdb.jit import (
     Pointer,
     greater,
     helper,
+    int64,
     kernel,
     lesser,
     load_word,
@@ -30,7 +31,7 @@ def pack_page(
 ) -> tuple[int, int]:
     """Write cells [start, stop) as a page at `address`. Return its size and its first cell's key."""
     columns, tf, df, offsets = pointer(cells[0]), pointer(cells[1]), pointer(cells[2]), pointer(row_offsets)
-    n_cells, n_wide, n_strips = stop - start, np.int64(0), np.int64(0)
+    n_cells, n_wide, n_strips = stop - start, int64(0), int64(0)
     at = page_layout(n_cells, n_wide, n_strips)
     lows, codes = pointer_at(address + at[0], np.uint16), pointer_at(address + at[1], np.uint8)
     wide_cells = pointer_at(address + at[2], np.uint16)
@@ -100,7 +101,7 @@ def _wide_counts(counts: Pointer, width: int, wide: int) -> tuple[int, int]:
 @kernel
 def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
     """Add the (tf, df) of each cell to `counts`, given the address of the page that would hold it, or 0."""
-    zero = np.int64(0)
+    zero = int64(0)
     for index in range(keys.size):
         if page_addresses[index] == 0:
             continue
@@ -109,10 +110,10 @@ def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
         strip = lower_bound(strip_keys, zero, n_strips, keys[index] + 1) - 1
         if strip_keys[strip] != keys[index] - low:
             continue
-        stop = np.int64(strip_starts[strip + 1])
-        cell = lower_bound(lows, np.int64(strip_starts[strip]), stop, low)
+        stop = int64(strip_starts[strip + 1])
+        cell = lower_bound(lows, int64(strip_starts[strip]), stop, low)
         if cell < stop and lows[cell] == low:
-            tf, df = decode_counts(np.int64(codes[cell]))
+            tf, df = decode_counts(int64(codes[cell]))
             if codes[cell] == WIDE_CODE:
                 wide_cells, n_wide, wide_counts, width = wide_parts
                 tf, df = _wide_counts(wide_counts, width, lower_bound(wide_cells, zero, n_wide, cell))
@@ -139,7 +140,7 @@ def sum_rows(
     """
     sums, touched, groups = pointer(accumulator[0]), pointer(accumulator[1]), pointer(accumulator[2])
     regions = pointer(accumulator[3])
-    zero = n_cells = np.int64(0)
+    zero = n_cells = int64(0)
     for out_row in range(start, stop):
         short_row_room = accumulator[1].size >> 1
         for entry in range(term_offsets[out_row], term_offsets[out_row + 1]):
@@ -153,14 +154,14 @@ def sum_rows(
                 strip, wide = lower_bound(strip_keys, zero, n_strips, row << 32), -1
                 while strip < n_strips and strip_keys[strip] >> 32 == row:
                     high = strip_keys[strip] & 0xFFFFFFFF
-                    first, last = np.int64(strip_starts[strip]), np.int64(strip_starts[strip + 1])
+                    first, last = int64(strip_starts[strip]), int64(strip_starts[strip + 1])
                     short_row_room -= last - first
                     for cell in range(first, last):
-                        tf, df = decode_counts(np.int64(codes[cell]))
+                        tf, df = decode_counts(int64(codes[cell]))
                         if codes[cell] == WIDE_CODE:
                             wide = lower_bound(wide_cells, zero, n_wide, cell) if wide < 0 else wide + 1
                             tf, df = _wide_counts(wide_counts, width, wide)
-                        column = np.int64(out_columns[high + lows[cell]])
+                        column = int64(out_columns[high + lows[cell]])
                         if column >= 0:
                             sums[2 * column] += tf
                             sums[2 * column + 1] += df

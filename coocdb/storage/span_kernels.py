@@ -4,12 +4,11 @@ A value of n bytes is stored as `(2 * value + 1) << (n - 1)`, little-endian, so 
 Byte buffers need 8 spare bytes at the end.
 """
 
-import numpy as np
-
 from coocdb.arrays import Array
 from coocdb.jit import (
     Pointer,
     helper,
+    int64,
     kernel,
     leading_zeros,
     load_word,
@@ -49,7 +48,7 @@ def encode_lists(values: Array, list_offsets: Array, as_gaps: bool, base: int, o
 @kernel
 def decode_values(encoded: Array, out: Array) -> None:
     """Fill `out` from the start of `encoded`."""
-    data, values, offset = pointer(encoded), pointer(out), np.int64(0)
+    data, values, offset = pointer(encoded), pointer(out), int64(0)
     for index in range(out.size):
         values[index], offset = read_varint(data, offset)
 

@@ -1,6 +1,7 @@
 """coocdb demo: a tour on text that every Python has."""
 
 import importlib
+import tempfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -10,8 +11,9 @@ from typer import Argument
 
 import coocdb
 from coocdb import answers
-from coocdb.cli.add import print_report
-from coocdb.cli.lookup import print_neighbors, print_pair
+from coocdb.cli.commands.add import print_report
+from coocdb.cli.commands.neighbors import print_neighbors
+from coocdb.cli.commands.pair import print_pair
 from coocdb.cli.options import AsJson
 from coocdb.cli.output import print_json
 
@@ -32,8 +34,6 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Build a small store from Python's own documentation, and show lookups."""
-    import tempfile
-
     steps: list[dict[str, Any]] = []
 
     def show(title: str, answer: answers.Answer, print_answer: Any) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks. Run one as `tools/run python -m tools.<name> --help`."""
