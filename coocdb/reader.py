@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from coocdb.settings import Settings
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from coocdb.coherence.measures import Top, Width
+    from coocdb.coherence.report import CoherenceReport, Explanation
+    from coocdb.coherence.scorer import Scorer
     from coocdb.query.matrix import PairMatrix
 
 
@@ -186,6 +189,45 @@ class Reader(ABC):
 
         chosen, view = measure_of(measure, counts, shift, smoothing), self._current().view(modality)
         return PairMatrix(view, chosen, min_count, min_frequency, vocabulary, Resources.of(jobs=jobs))
+
+    def coherence(
+        self, topics: Any, measure: str = "c_npmi", *, vocabulary: Any = None, **options: Any
+    ) -> "CoherenceReport":
+        """Score topics: lists of words or of (word, weight), a dict of them, a fitted model, a file's path,
+        or a topic-word matrix with its `vocabulary`. The options are those of `scorer`.
+        """
+        return self.scorer(measure, memory=None, **options).score(topics, vocabulary=vocabulary)
+
+    def explain(self, topic: Any, measure: str = "c_npmi", **options: Any) -> "Explanation":
+        """One topic's pairs, its words' scores and its weakest word. The options are those of `scorer`."""
+        return self.scorer(measure, memory=None, **options).explain(topic)
+
+    def scorer(
+        self,
+        measure: str = "c_npmi",
+        *,
+        width: "Width | None" = None,
+        top: "Top" = 10,
+        shift: float = 1,
+        missing: str = "floor",
+        modality: str | None = None,
+        memory: int | str | None = "512MiB",
+        jobs: int | None = None,
+    ) -> "Scorer":
+        """A scorer to keep: its `score(topics)` follows the store and reads only new words and segments.
+
+        c_npmi, c_uci, c_v and u_mass count windows of `width` tokens, or with "document" whole documents;
+        by default 10, 10, 110 and "document". ppmi_tf, ppmi_df, pmi_tf and pmi_df read the pair index.
+        `top` is how many words of each topic count: a number, several to average over, or None for all.
+        A word that the store lacks takes the measure's "floor"; `missing` may also be "drop" or "raise".
+        `memory` bounds what is kept between calls; None keeps nothing.
+        """
+        from coocdb.coherence.measures import Method
+        from coocdb.coherence.scorer import Scorer
+
+        method = Method.of(measure, width, top, shift, missing)
+        resources = Resources.of(jobs=jobs) if memory is None else Resources.of(memory, jobs)
+        return Scorer(self._current, method, modality, resources, keep=memory is not None)
 
 
 class Snapshot(Reader):

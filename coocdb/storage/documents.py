@@ -1,6 +1,8 @@
 """Reading the stored text of a section."""
 
+from bisect import bisect_left, bisect_right
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,21 @@ class SectionText:
     def field_documents(self) -> Array:
         """Each field's document in the segment; never falling."""
         return self.section.column(Part.FIELD_DOCUMENTS).read()
+
+    def borders(self, start: int, stop: int, of_documents: bool = False) -> tuple[int, Array]:
+        """The index of the field at `start`, and the borders of the fields that [start, stop) touches, both outer ones
+        included. With `of_documents`, a document's fields count as one.
+        """
+        column = self.section.column(Part.FIELD_ENDS)
+        joined = of_documents and len(column) > self.section.header.n_documents
+        ends: Any = self._document_ends if joined else column
+        first, last = bisect_right(ends, start), bisect_left(ends, stop) + 1
+        inner = ends[first:last] if joined else column.read(first, last)
+        return first, np.concatenate([[ends[first - 1] if first else 0], inner])
+
+    @cached_property
+    def _document_ends(self) -> Array:
+        return self.field_ends[np.diff(self.field_documents, append=-1) != 0]
 
     def local_ids(self, start: int, stop: int) -> Array:
         """The terms at positions [start, stop)."""

@@ -1,0 +1,1 @@
+"""Scoring topics against a store: topic input, measures, counts and reports."""

@@ -1,0 +1,55 @@
+"""A topic's pairs as a heat map."""
+
+import os
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from coocdb.coherence.measures import DEFINITIONS
+from coocdb.coherence.report import Explanation
+from coocdb.errors import StorageError, UsageError
+
+MAX_WORDS = 100
+_MAX_WORDS_WITH_NUMBERS = 15
+
+
+def heat_map(explanation: Explanation, path: str | os.PathLike[str] | None) -> Any:
+    try:
+        from matplotlib import colormaps
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise UsageError('A heat map needs matplotlib. Install the plot extra: pip install ".[plot]"') from None
+    size = len(explanation.words)
+    if not 2 <= size <= MAX_WORDS:
+        raise UsageError(f"A heat map shows 2 to {MAX_WORDS} words, and the topic has {size}.")
+    values = np.full((size, size), np.nan)
+    for (u, v), pair in zip(combinations(range(size), 2), explanation.pairs, strict=True):
+        if explanation.words[u].n and explanation.words[v].n:  # a floor would flatten the other colours
+            values[u, v] = values[v, u] = pair.score
+    limit = float(np.abs(np.nan_to_num(values)).max()) or 1.0
+    side = min(3 + 0.45 * size, 20)
+    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(values, cmap=colormaps["RdBu"].with_extremes(bad="0.85"), vmin=-limit, vmax=limit)
+    labels = [f"{word.word[:40]}{'' if word.n else ' (missing)'}" for word in explanation.words]
+    # Without parse_math, a word between dollar signs would be typeset as a formula.
+    axes.set_xticks(range(size), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    axes.set_yticks(range(size), labels, parse_math=False)
+    title = f"{explanation.measure} {explanation.score:.3f}; weakest word: {explanation.weakest!s:.40}"
+    axes.set_title(title, parse_math=False)
+    for u, v in np.argwhere(~np.isnan(values)).tolist() if size <= _MAX_WORDS_WITH_NUMBERS else ():
+        colour = "white" if abs(values[u, v]) > 0.6 * limit else "black"
+        axes.text(v, u, f"{values[u, v]:.2f}", ha="center", va="center", color=colour, fontsize=8)
+    figure.colorbar(image, shrink=0.7, label=DEFINITIONS[explanation.measure].formula.__name__.strip("_").upper())
+    if path is not None:
+        formats = figure.canvas.get_supported_filetypes()
+        if os.path.splitext(path)[1][1:].lower() not in formats:
+            raise UsageError(
+                f"Cannot tell the picture's format from {os.fspath(path)!r}. End it in .png, .svg or .pdf."
+            )
+        try:
+            figure.savefig(path, dpi=150)
+        except OSError as error:
+            raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+    return figure
