@@ -1,5 +1,7 @@
 """The command line: a thin twin of the Python API."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -22,6 +24,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting at exit would take a tenth of a short command's time
     try:
         make_app(sys.argv[1:])(prog_name="coocdb")
     except CoocdbError as error:

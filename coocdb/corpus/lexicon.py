@@ -23,6 +23,10 @@ class Strings(NamedTuple):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Strings":
+        texts = texts if isinstance(texts, list) else list(texts)
+        strings = cls.of_lines(("\n".join(texts) + "\n").encode())
+        if strings.size == len(texts):  # none holds a newline itself
+            return strings
         encoded = [text.encode() for text in texts]
         return cls.at(b"\n".join([*encoded, PADDING]), offsets_of([len(text) + 1 for text in encoded]))
 
@@ -42,6 +46,11 @@ class Strings(NamedTuple):
 
     def are_empty(self) -> Array:
         return self.edges[::2] == self.edges[1::2]
+
+    def rough_order(self, indices: Array) -> Array:
+        """The order of these strings by their first eight bytes."""
+        heads = np.ndarray(len(self.data) - 7, ">u8", self.data, strides=1)
+        return np.argsort(heads[self.edges[::2][indices]].astype(np.uint64))
 
     def texts(self, indices: Array | slice = slice(None)) -> list[str]:
         data, starts, stops = self.data, self.edges[::2][indices], self.edges[1::2][indices]

@@ -11,6 +11,7 @@ from coocdb.arrays import Array, offsets_of
 from coocdb.corpus.chunk import Chunk
 from coocdb.corpus.lexicon import Lexicon, Strings
 from coocdb.ingest.section_builder import SectionBuilder, SectionData
+from coocdb.ingest.term_entry import enter_terms
 from coocdb.resources import Resources
 from coocdb.settings import DEFAULT_MODALITY, Settings
 from coocdb.storage.format import Part
@@ -96,17 +97,17 @@ class Run:
     def _write_section(self, data: SectionData, writer: SegmentWriter, kind: RunKind) -> None:
         context = self._context
 
-        def enter_terms() -> tuple[Array, Array, Array]:
+        def enter_totals() -> tuple[Array, Array, Array]:
             frequencies, documents = data.frequencies * (kind != RunKind.SEAM), data.document_frequencies()
-            texts, whole_documents = data.terms.texts(), documents * (kind == RunKind.WHOLE)
-            term_ids = context.transaction.add_terms(data.header.modality, texts, frequencies, whole_documents)
+            whole_documents = documents * (kind == RunKind.WHOLE)
+            term_ids = enter_terms(context.transaction, data.header.modality, data.terms, frequencies, whole_documents)
             return term_ids, frequencies, documents
 
         out = writer.section(data.header)
         store_text = writer.header.has_documents and kind != RunKind.SEAM
         # Counting uses local ids only, so the catalog can work alongside.
         with ThreadPoolExecutor(1) as catalog_thread:
-            totals = catalog_thread.submit(enter_terms)
+            totals = catalog_thread.submit(enter_totals)
             spans = data.index(out, writer.header.span_positions, store_text, context.resources)
             if not data.header.bag:
                 data.count_pairs(out, spans, context.settings.window, self._paired(data.terms), context.resources)

@@ -103,5 +103,7 @@ class _LongDocument:
         if self.pieces:
             self.write_piece()
         path = merge_runs([], self.paths, self._context.resources, one_document=True)
-        self._context.transaction.add_one_document(Segment(path).sections[0].term_ids)
+        (section,) = Segment(path).sections
+        ones = np.ones(section.header.n_terms, np.int64)
+        self._context.transaction.add_totals(section.header.modality, section.term_ids, 0 * ones, ones)
         return path

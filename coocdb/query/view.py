@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from coocdb.storage.catalog import Catalog
 from coocdb.storage.format import GAP_TERM_ID, Part
 from coocdb.storage.segment import Segment
 
+if TYPE_CHECKING:
+    from coocdb.corpus.id_cache import IdCache
+
 UNKNOWN = -1
 _CACHED_WORDS = 1 << 20
-_PAIRS_WORTH_A_KERNEL = 256
+_WORTH_A_KERNEL = 256
 
 
 class Totals(NamedTuple):
@@ -75,15 +78,30 @@ class ModalityView:
 
     def term_ids(self, words: Sequence[str]) -> Array:
         """The id of each word, or UNKNOWN."""
+        if len(words) >= _WORTH_A_KERNEL:
+            from coocdb.corpus.lexicon import Strings
+
+            try:
+                strings = Strings.of(words)
+            except (TypeError, UnicodeEncodeError):
+                return self._find_ids(words)  # names or marks the word at fault
+            if (strings.edges[1::2] - strings.edges[::2]).max() <= MAX_TOKEN_BYTES:
+                return self._id_cache.ids(strings, self._find_ids)
         cache = self._term_ids = self._term_ids if len(self._term_ids) < _CACHED_WORDS else {}
-        try:
-            return np.fromiter(map(cache.__getitem__, words), np.int64, len(words))
-        except KeyError:
-            new = list(set(words).difference(cache))
-            ids = np.array(self._catalog_ids(new))
-            ids[self.totals.frequency.take(ids, mode="clip") == 0] = UNKNOWN  # entered by a later generation
-            cache.update(zip(new, ids.tolist(), strict=True))
-            return np.fromiter(map(cache.__getitem__, words), np.int64, len(words))
+        if new := [word for word in words if not isinstance(word, str) or word not in cache]:
+            cache.update(zip(new, self._find_ids(new).tolist(), strict=True))
+        return np.fromiter(map(cache.__getitem__, words), np.int64, len(words))
+
+    @cached_property
+    def _id_cache(self) -> "IdCache":
+        from coocdb.corpus.id_cache import IdCache
+
+        return IdCache()
+
+    def _find_ids(self, words: Sequence[str]) -> Array:
+        ids = np.array(self._catalog_ids(words), np.int64)
+        ids[self.totals.frequency.take(ids, mode="clip") == 0] = UNKNOWN  # entered by a later generation
+        return ids
 
     def _catalog_ids(self, words: Sequence[str]) -> list[int]:
         for word in words:
@@ -133,7 +151,7 @@ class ModalityView:
         counts = np.zeros((2, len(first_ids)), np.int64)
         for section in self.ordered:
             rows, columns = section.local_ids(first_ids), section.local_ids(second_ids)
-            if len(rows) >= _PAIRS_WORTH_A_KERNEL:
+            if len(rows) >= _WORTH_A_KERNEL:
                 from coocdb.storage.rows import add_pair_counts
 
                 add_pair_counts(section, rows, columns, counts)

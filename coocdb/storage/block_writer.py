@@ -15,7 +15,7 @@ from coocdb.storage.format import BLOCK_BYTES, KEY, LENGTH, LENGTH_BLOCK, Part, 
 
 _COMMIT_BYTES = 4 << 20  # LMDB holds a transaction's pages in memory
 _WAITING_COMMITS = 6
-_FLUSH_BYTES = 32 << 20
+_FLUSH_BYTES = 8 << 20
 
 
 class BlockWriter:

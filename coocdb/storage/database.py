@@ -54,6 +54,7 @@ def writing_engine(path: Path, create: bool = False) -> Engine:
         connection = _connect(path, "mode=rwc" if create else "mode=rw")
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
+        connection.execute("PRAGMA temp_store = MEMORY")  # or each large statement journals to a file elsewhere
         connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
         return connection
 

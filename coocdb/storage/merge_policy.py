@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 
 MAX_OPEN_INPUTS = 16
-_TIER_RATIO = 6
-_SMALL_POSITIONS = 1 << 18
-_TINY_POSITIONS = 1 << 14
+_TIER_RATIO = 6.5  # so eight of a size merge
+_TINY_POSITIONS = 1 << 16
+_MEDIUM_POSITIONS = 1 << 22
 
 
 def first_to_merge(live_positions: Sequence[int], new_positions: int) -> int:
     """The index of the oldest live segment that an addition is merged with, along with all newer ones.
 
-    A large segment waits until the newer ones outweigh it several times, so a token is rewritten only a few times.
-    A small one is cheap to rewrite and goes sooner, as every live segment slows lookups down.
+    A segment waits until the newer ones outweigh it several times, so a token is rewritten only a few times.
+    Every live segment slows lookups down, so tiny additions, whose cost is mostly fixed, merge more eagerly.
     """
     first, newer = len(live_positions), new_positions
     for index in reversed(range(len(live_positions))):
         size = live_positions[index]
-        if size <= _TINY_POSITIONS or newer >= size * (0.5 if size <= _SMALL_POSITIONS else _TIER_RATIO):
+        is_eager = new_positions <= _TINY_POSITIONS and size <= _MEDIUM_POSITIONS
+        if size <= _TINY_POSITIONS or newer >= size * (1 / 4 if is_eager else _TIER_RATIO):
             first = index
         newer += size
     return first

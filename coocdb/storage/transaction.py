@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import chain, repeat
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,13 @@ def _tidy(folder: StoreFolder, manifest: Manifest) -> None:
     folder.announce(manifest.generation)
 
 
+@dataclass
+class Outcome:
+    """The generation that a transaction committed, if it did."""
+
+    generation: int | None = None
+
+
 class Transaction:
     """One thread at a time may use it."""
 
@@ -47,6 +55,7 @@ class Transaction:
         self.folder = folder
         self.connection = connection
         self.manifest = Manifest.read(connection)
+        self.outcome = Outcome()
         self._modality_ids = dict(self.manifest.modality_ids)
 
     def last_id(self, table: Table) -> int:
@@ -54,40 +63,39 @@ class Transaction:
         query = "SELECT seq FROM sqlite_sequence WHERE name = ?"
         return self.connection.exec_driver_sql(query, (table.name,)).scalar() or 0
 
-    def add_terms(self, modality: str, texts: Sequence[str], frequencies: Array, documents: Array) -> Array:
-        """Add to the totals of distinct terms, entering the new ones, and return their ids."""
-        known: dict[str, int] = {}
-        if modality in self._modality_ids:
-            known = find_term_ids(self.connection, self._modality_ids[modality], texts)
-        else:
+    def follows(self, outcome: Outcome) -> bool:
+        """Whether the outcome is this transaction's own, or that of the commit just before it."""
+        return outcome is self.outcome or outcome.generation == self.manifest.generation
+
+    def find_terms(self, modality: str, texts: Sequence[str]) -> Array:
+        """The id of each text, or -1 if it is new."""
+        modality_id = self._modality_ids.get(modality)
+        known = find_term_ids(self.connection, modality_id, texts) if modality_id else {}
+        known[""] = GAP_TERM_ID
+        return np.fromiter(map(known.get, texts, repeat(-1)), np.int64, len(texts))
+
+    def add_totals(
+        self, modality: str, term_ids: Array, frequencies: Array, documents: Array, new_texts: Sequence[str] = ()
+    ) -> None:
+        """Add to the totals of distinct terms. Those with the highest ids are new, and have `new_texts`."""
+        if modality not in self._modality_ids:
             entered = self.connection.execute(insert(schema.modalities).values(name=modality))
             self._modality_ids[modality] = entered.lastrowid
-        known[""] = GAP_TERM_ID
-        term_ids = np.fromiter(map(known.get, texts, repeat(-1)), np.int64, len(texts))
-        new = np.flatnonzero(term_ids < 0)
-        term_ids[new] = self.last_id(schema.terms) + 1 + np.arange(len(new))
         order = np.flatnonzero(term_ids != GAP_TERM_ID)
         order = order[np.argsort(term_ids[order])]  # the table is then visited page by page
+        texts = chain(repeat("", len(order) - len(new_texts)), new_texts)
         row = f"(?, {self._modality_ids[modality]}, ?, ?, ?)"
         for start in range(0, len(order), STATEMENT_ROWS):
             some = order[start : start + STATEMENT_ROWS]
-            some_texts = map(texts.__getitem__, some.tolist())
-            rows = zip(
-                term_ids[some].tolist(), some_texts, frequencies[some].tolist(), documents[some].tolist(), strict=True
-            )
+            values: list[object] = [None] * (4 * len(some))
+            values[0::4], values[1::4] = term_ids[some].tolist(), islice(texts, len(some))
+            values[2::4], values[3::4] = frequencies[some].tolist(), documents[some].tolist()
             self.connection.exec_driver_sql(
                 f"INSERT INTO terms (id, modality_id, text, frequency, documents) VALUES {','.join([row] * len(some))} "
                 "ON CONFLICT (id) DO UPDATE SET "
                 "frequency = frequency + excluded.frequency, documents = documents + excluded.documents",
-                tuple(chain.from_iterable(rows)),
+                tuple(values),
             )
-        return term_ids
-
-    def add_one_document(self, term_ids: Array) -> None:
-        """Count one more document for each of these terms."""
-        self.connection.exec_driver_sql(
-            "UPDATE terms SET documents = documents + 1 WHERE id = ?", [(term_id,) for term_id in term_ids.tolist()]
-        )
 
     def commit(self, n_kept: int, new_segment: Path | None, main_modality: str | None = None) -> None:
         """Publish a new generation, in which `new_segment` replaces all but the first `n_kept` live ones."""
@@ -103,7 +111,7 @@ class Transaction:
         manifest = Manifest.read(self.connection)
         self.folder.announce(ASK_THE_CATALOG)
         self.connection.commit()
-        self.manifest = manifest
+        self.manifest, self.outcome.generation = manifest, manifest.generation
 
     def _seal(self, path: Path) -> SegmentEntry:
         with disk_errors(path), ThreadPoolExecutor(1) as pool:
