@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import coocdb
-from coocdb.storage import format
+from coocdb.storage import format, merge_policy
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -29,3 +29,10 @@ def store(path):
 def short_spans(monkeypatch):
     """Makes small corpora cross the borders of spans."""
     monkeypatch.setattr(format, "SPAN_POSITIONS", 16)
+
+
+@pytest.fixture
+def unmerged(monkeypatch):
+    """Leaves each addition a segment of its own."""
+    monkeypatch.setattr(merge_policy, "_TINY_POSITIONS", -1)
+    monkeypatch.setattr(merge_policy, "_TIER_RATIO", float("inf"))

@@ -44,7 +44,7 @@ def test_a_word_list_limits_pairs_only(documents, listed, is_vocabulary, memory,
 
 
 @pytest.mark.parametrize("memory", ["2GiB", "8MiB"])
-def test_more_terms_than_16_bits_and_rows_longer_than_a_page(path, memory):
+def test_more_terms_than_16_bits_and_rows_longer_than_a_page(unmerged, path, memory):
     documents = zipf_documents(40, 500, 3000)
     documents += [
         [word for n in range(start, start + 700) for word in ("hub", f"u{n}")] for start in range(0, 70_000, 700)
