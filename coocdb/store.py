@@ -1,9 +1,10 @@
 """Creating, opening and writing to a store."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from coocdb.errors import UsageError
 from coocdb.ingest.report import AddReport
@@ -12,14 +13,16 @@ from coocdb.query.results import Batch
 from coocdb.query.view import is_encodable
 from coocdb.reader import Reader
 from coocdb.resources import DEFAULT_MEMORY, Resources
-from coocdb.settings import DEFAULT_WINDOW, Settings
+from coocdb.settings import DEFAULT_WINDOW, Settings, TokenizerFunction, name_of_tokenizer
 from coocdb.storage.catalog import Catalog, create_catalog
 from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder
 from coocdb.storage.integrity import CheckReport, check_store
 from coocdb.storage.transaction import write_transaction
 
 if TYPE_CHECKING:
+    from coocdb.corpus.finding import FoundFiles
     from coocdb.corpus.objects import Document
+    from coocdb.ingest.addition import Addition
 
 PathLike: TypeAlias = str | os.PathLike[str]
 WordList: TypeAlias = Iterable[str] | PathLike
@@ -32,11 +35,17 @@ class Store(Reader):
     `memory` is the budget for counting, `jobs` the number of threads, and `progress` draws bars on standard error.
     """
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, tokenizer: TokenizerFunction | None = None) -> None:
         self._catalog = Catalog(StoreFolder(path))
         self._announced = self._catalog.folder.watch()
         self._generation: Generation | None = None
         self._closed = False
+        self._tokenizer = tokenizer
+        if tokenizer is not None and (name := name_of_tokenizer(tokenizer)) != self.settings.tokenizer:
+            self.close()
+            raise UsageError(
+                f"{self.path} was tokenized by {self.settings.tokenizer}, not {name}. Give that one or none."
+            )
 
     def __repr__(self) -> str:
         return f"<coocdb.Store {self.path}>"
@@ -76,6 +85,7 @@ class Store(Reader):
         documents: Iterable["Document"],
         name: str | None = None,
         *,
+        modality: str | None = None,
         compact: bool = False,
         memory: int | str = DEFAULT_MEMORY,
         jobs: int | None = None,
@@ -85,17 +95,32 @@ class Store(Reader):
 
         A batch with a `name` is added only once, so a retry is safe. Unnamed documents are always added.
         """
-        from coocdb.ingest.addition import Addition
-
-        resources = Resources.of(memory, jobs, progress)
-        with write_transaction(self._open_catalog()) as transaction:
-            addition = Addition(self._catalog, transaction, resources, name, allow_repeats=False)
+        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}) as addition:
             addition.take_documents(documents)
+            return addition.commit(compact)
+
+    def add_matrix(
+        self,
+        matrix: Any,
+        vocabulary: Iterable[str] | Mapping[str, int],
+        name: str | None = None,
+        *,
+        modality: str | None = None,
+        compact: bool = False,
+        memory: int | str = DEFAULT_MEMORY,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> AddReport:
+        """Add the rows of a scipy document-term matrix as bags, which have no word order and so give no pairs."""
+        from coocdb.corpus.bags import DocumentTermMatrix
+
+        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}) as addition:
+            addition.take_matrix(DocumentTermMatrix(matrix, vocabulary))
             return addition.commit(compact)
 
     def add_files(
         self,
-        files: Iterable[PathLike] | PathLike,
+        files: "Iterable[PathLike] | PathLike | FoundFiles",
         name: str | None = None,
         *,
         allow_repeats: bool = False,
@@ -103,20 +128,31 @@ class Store(Reader):
         memory: int | str = DEFAULT_MEMORY,
         jobs: int | None = None,
         progress: bool = False,
+        **options: Any,
     ) -> AddReport:
-        """Add text files, one document a line; "-" is standard input.
+        """Add files, folders, globs or URLs; "-" is standard input. `options` are those of `coocdb add`, such as
+        `format`, `unit`, `text_field`, `field`, `tag_field`, `encoding`, `ordered` and `skip_bad`.
 
         Content that the store has is skipped and reported, and of a file that has grown only the new lines are added.
         """
-        from coocdb.corpus.files import InputFile
+        from coocdb.corpus.finding import FoundFiles, find_files
+        from coocdb.corpus.options import ReadOptions
+
+        found = files if isinstance(files, FoundFiles) else find_files(files, ReadOptions.of(options))
+        with self._addition(name, Resources.of(memory, jobs, progress), options, allow_repeats) as addition:
+            addition.take_files(found)
+            return addition.commit(compact)
+
+    @contextmanager
+    def _addition(
+        self, name: str | None, resources: Resources, options: dict[str, Any], allow_repeats: bool = False
+    ) -> Iterator["Addition"]:
+        from coocdb.corpus.options import ReadOptions
         from coocdb.ingest.addition import Addition
 
-        inputs = [InputFile(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-        resources = Resources.of(memory, jobs, progress)
+        chosen = ReadOptions.of(options)
         with write_transaction(self._open_catalog()) as transaction:
-            addition = Addition(self._catalog, transaction, resources, name, allow_repeats)
-            addition.take_files(inputs)
-            return addition.commit(compact)
+            yield Addition(self._catalog, transaction, resources, name, allow_repeats, chosen, self._tokenizer)
 
     def compact(self, *, jobs: int | None = None, progress: bool = False) -> None:
         """Merge all segments into one. Answers stay the same, and come faster."""
@@ -145,7 +181,7 @@ def create(
     path: PathLike,
     window: int = DEFAULT_WINDOW,
     *,
-    tokenizer: str = "words",
+    tokenizer: str | TokenizerFunction = "words",
     lowercase: bool | None = None,
     vocabulary: WordList | None = None,
     stop_words: WordList | None = None,
@@ -153,20 +189,21 @@ def create(
 ) -> Store:
     """Create a store in a new or empty folder. These settings never change.
 
-    `window` is a radius in tokens. `lowercase` defaults to True for the "words" tokenizer, False for "whitespace".
+    `window` is a radius in tokens. `lowercase` defaults to True for the "words" tokenizer, False for "whitespace"
+    and for a callable, which takes a document's text and returns its tokens. The store records only its name.
     A `vocabulary` or `stop_words`, as words or as a file's path, limits the pairs; other words keep their positions.
     """
     kind: Literal["vocabulary", "stop_words"] | None
     kind = "vocabulary" if vocabulary is not None else "stop_words" if stop_words is not None else None
     lowercase = tokenizer == "words" if lowercase is None else bool(lowercase)
-    settings = Settings(window, tokenizer, lowercase, bool(keep_documents), kind)
+    settings = Settings(window, name_of_tokenizer(tokenizer), lowercase, bool(keep_documents), kind)
     create_catalog(StoreFolder(path), settings, words_to_list(settings, vocabulary, stop_words))
-    return Store(path)
+    return Store(path, tokenizer if callable(tokenizer) else None)
 
 
-def open(path: PathLike) -> Store:
-    """Open an existing store."""
-    return Store(path)
+def open(path: PathLike, *, tokenizer: TokenizerFunction | None = None) -> Store:
+    """Open an existing store. One that was created with a callable tokenizer needs it again only to add text."""
+    return Store(path, tokenizer)
 
 
 def words_to_list(settings: Settings, vocabulary: WordList | None, stop_words: WordList | None) -> set[str]:

@@ -41,6 +41,7 @@ class Chunk:
     fields: list[Fields]  # at most one for each modality
     titles: dict[int, str] = field(default_factory=dict)
     unfinished: bool = False  # the next chunk is another piece of this document
+    n_absent: int = 0  # further documents that the source counts and gives no tokens
 
     def without_empty(self) -> "Chunk":
         """The same chunk without the fields and documents that have no tokens."""

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import partial
 from typing import Any, TypeAlias
 
-from coocdb.arrays import offsets_of
 from coocdb.corpus.chunk import Chunk, ChunkJob
 from coocdb.corpus.text import encode_piece
-from coocdb.corpus.tokenizer import Tokenizer
+from coocdb.corpus.tokenizer import Tokenizer, Value
 from coocdb.errors import InputError, UsageError
 
 Document: TypeAlias = str | Iterable[str]
@@ -15,13 +14,15 @@ Document: TypeAlias = str | Iterable[str]
 _TOKEN_BYTES = 6  # what a listed token counts for when chunks are sized
 
 
-def plain_documents(documents: Iterable[Document]) -> Iterator[bytes | list[str]]:
+def plain_documents(documents: Iterable[Document]) -> Iterator[Value]:
     """Each document as UTF-8 or as a list of its own, so the caller may reuse its objects."""
     if isinstance(documents, str | bytes | Mapping) or not isinstance(documents, Iterable):
         raise UsageError(
             f"add takes an iterable of documents, not a {type(documents).__name__}. "
             "Put one document in a list; for files use add_files."
         )
+    if hasattr(documents, "tocsr") or hasattr(documents, "columns"):
+        raise UsageError("add takes documents. Give a table's column of text; for a matrix use add_matrix.")
     for number, document in enumerate(documents, 1):
         if isinstance(document, bytes | Mapping | Set) or not isinstance(document, Iterable):
             raise InputError(f"Document {number} is a {type(document).__name__}. Give a str or a list of str.")
@@ -35,39 +36,37 @@ def plain_documents(documents: Iterable[Document]) -> Iterator[bytes | list[str]
         yield encoded if isinstance(plain, str) else plain
 
 
-def read_objects(documents: Iterable[bytes | list[str]], tokenizer: Tokenizer, chunk_bytes: int) -> Iterator[ChunkJob]:
-    waiting: list[Any] = []
+def read_objects(
+    documents: Iterable[Value], tokenizer: Tokenizer, chunk_bytes: int, modality: str | None = None
+) -> Iterator[ChunkJob]:
+    waiting: list[Value] = []
     n_bytes = 0
     for document in documents:
         size = 1 + len(document) * (1 if isinstance(document, bytes) else _TOKEN_BYTES)
         if waiting and n_bytes + size > chunk_bytes:
-            yield partial(_encode, waiting, tokenizer)
+            yield partial(_encode, waiting, tokenizer, modality)
             waiting, n_bytes = [], 0
-        if size > chunk_bytes and document:
-            yield from _pieces(document, tokenizer, chunk_bytes)
+        if size > chunk_bytes:
+            yield from _pieces(document, tokenizer, modality, chunk_bytes)
         else:
             waiting.append(document)
             n_bytes += size
     if waiting:
-        yield partial(_encode, waiting, tokenizer)
+        yield partial(_encode, waiting, tokenizer, modality)
 
 
-def _encode(documents: list[Any], tokenizer: Tokenizer, unfinished: bool = False) -> Chunk:
-    if all(isinstance(document, bytes) for document in documents):
-        ends = offsets_of([len(text) + 1 for text in documents])[1:] - 1
-        return Chunk(len(documents), [tokenizer.encode_text(b"\n".join(documents), ends)])
-    lists = [tokenizer.split(one).texts() if isinstance(one, bytes) else one for one in documents]
-    return Chunk(len(documents), [tokenizer.encode_lists(lists)], unfinished=unfinished)
+def _encode(documents: list[Value], tokenizer: Tokenizer, modality: str | None, unfinished: bool = False) -> Chunk:
+    return Chunk(len(documents), [tokenizer.encode_values(documents, modality)], unfinished=unfinished)
 
 
-def _pieces(document: bytes | list[str], tokenizer: Tokenizer, chunk_bytes: int) -> Iterator[ChunkJob]:
-    if isinstance(document, list):
-        step = chunk_bytes // _TOKEN_BYTES
-        for start in range(0, len(document), step):
-            yield partial(_encode, [document[start : start + step]], tokenizer, start + step < len(document))
+def _pieces(document: Value, tokenizer: Tokenizer, modality: str | None, chunk_bytes: int) -> Iterator[ChunkJob]:
+    if isinstance(document, list) or tokenizer.function:
+        tokens, step = tokenizer.tokens(document), chunk_bytes // _TOKEN_BYTES
+        for start in range(0, max(1, len(tokens)), step):
+            yield partial(_encode, [tokens[start : start + step]], tokenizer, modality, start + step < len(tokens))
         return
     rest = b""
     for start in range(0, len(document), chunk_bytes):
         piece, rest = tokenizer.cut(rest + document[start : start + chunk_bytes])
-        yield partial(encode_piece, piece, tokenizer, unfinished=True)
-    yield partial(encode_piece, rest, tokenizer, unfinished=False)
+        yield partial(encode_piece, piece, tokenizer, modality, unfinished=True)
+    yield partial(encode_piece, rest, tokenizer, modality, unfinished=False)

@@ -1,65 +1,122 @@
-"""Plain text, one document a line."""
+"""Plain text: a document for each line, paragraph or file."""
 
-import codecs
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from coocdb.corpus.chunk import Chunk, ChunkJob
+from coocdb.corpus.draft import Draft, DraftJob
+from coocdb.corpus.files import SAMPLE_BYTES, Read
+from coocdb.corpus.reading import ENCODING_REMEDY, FileReader, count_lines, flaw_in, with_plain_newlines
 from coocdb.corpus.tokenizer import Tokenizer
 from coocdb.errors import InputError
 
-
-def read_lines(
-    read: Callable[[int], bytes], name: str, tokenizer: Tokenizer, chunk_bytes: int, first_line: int = 1
-) -> Iterator[ChunkJob]:
-    """Cut a stream into runs of whole lines, and a line longer than a chunk into pieces."""
-    rest, line, in_long_line = b"", first_line, False
-    for block in _with_plain_newlines(read, chunk_bytes):
-        data = rest + block
-        if in_long_line and (end := data.find(b"\n")) >= 0:
-            yield partial(_encode_lines, data[: end + 1], name, line, tokenizer)
-            data, line, in_long_line = data[end + 1 :], line + 1, False
-        end = data.rfind(b"\n") + 1
-        lines, rest = data[:end], data[end:]
-        if lines:
-            yield partial(_encode_lines, lines, name, line, tokenizer)
-            line += int(np.count_nonzero(np.frombuffer(lines, np.uint8) == 10))
-        elif len(rest) >= chunk_bytes:
-            require_text(rest, name, line, complete=False)
-            piece, rest = tokenizer.cut(rest)
-            yield partial(encode_piece, piece, tokenizer, unfinished=True)
-            in_long_line = True
-    if rest or in_long_line:
-        yield partial(_encode_lines, rest + b"\n", name, line, tokenizer)
+_BLANK_LINES = re.compile(rb"\r[ \t\f\r]*\r")
+_MAX_BLANK_BYTES = 4096
+_NUMBERED_LINES = re.compile(rb"\S*?[01] [^\n]*\n\S*?[12] [^\n]*\n\S*?[23] ")
 
 
-def _with_plain_newlines(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
-    after_return = False
-    while block := read(size):
-        start, after_return = int(after_return and block.startswith(b"\n")), block.endswith(b"\r")
-        yield block[start:].replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block[start:]
+class TextReader(FileReader):
+    """Within this reader a line feed ends a document, and a return stands for a line break inside one."""
+
+    def prepare(self) -> None:
+        if self.options.unit != "line":
+            self.recipe["unit"] = self.options.unit
+        elif not self.options.format and _NUMBERED_LINES.match(self.content.head()):
+            self.reading.notes.setdefault(
+                "numbered",
+                f"The lines of {self.name} begin with numbered labels, which were counted as words. "
+                "--format vw reads such labels as titles.",
+            )
+
+    def resumes(self, before: bytes, after: bytes) -> bool:
+        if self.options.unit != "paragraph":
+            return self.options.unit == "line" and super().resumes(before, after)
+        gap = before[len(before.rstrip()) :] + after[: len(after) - len(after.lstrip())]
+        return after.isspace() or len((gap + b".").splitlines()) > 2
+
+    def jobs(self, read: Read, first_line: int) -> Iterator[ChunkJob]:
+        """Cut the stream into runs of whole documents, and a document longer than a chunk into pieces."""
+        tokenizer, chunk_bytes = self.reading.tokenizer, self.reading.chunk_bytes
+        rest, line, in_long_line = b"", first_line, False
+        blocks = self._blocks(read)
+        if tokenizer.function:  # it must see each document whole
+            blocks = (lines for lines, _ in self.whole_lines(blocks, line))
+        for block in blocks:
+            data = rest + block
+            if in_long_line and (end := data.find(b"\n") + 1):
+                yield self._piece_job(data[:end], line, unfinished=False)
+                data, line, in_long_line = data[end:], line + self._count_lines(data[:end]), False
+            end = data.rfind(b"\n") + 1
+            lines, rest = data[:end], data[end:]
+            if lines:
+                yield self._job(lines, line)
+                line += self._count_lines(lines)
+            elif len(rest) >= chunk_bytes:
+                require_text(rest, self.name, line, complete=False, remedy=ENCODING_REMEDY)
+                piece, rest = tokenizer.cut(rest)
+                yield self._piece_job(piece, line, unfinished=True)
+                line, in_long_line = line + self._count_lines(piece), True
+        if in_long_line:
+            yield self._piece_job(rest, line, unfinished=False)
+        elif rest:
+            yield self._job(rest + b"\n", line)
+
+    def _blocks(self, read: Read) -> Iterator[bytes]:
+        unit, blank = self.options.unit, b""
+        for block in with_plain_newlines(read, self.reading.chunk_bytes):
+            if unit != "line":
+                block = block.replace(b"\n", b"\r")
+            if unit == "paragraph":
+                block = blank + block
+                end = max(len(block.rstrip()), len(block) - _MAX_BLANK_BYTES)
+                block, blank = _BLANK_LINES.sub(lambda gap: gap[0][:-1] + b"\n", block[:end]), block[end:]
+            yield block
+
+    def _count_lines(self, data: bytes) -> int:
+        return count_lines(data) + (count_lines(data, 13) if self.options.unit != "line" else 0)
+
+    def _piece_job(self, piece: bytes, line: int, unfinished: bool) -> ChunkJob:
+        if not unfinished:  # earlier pieces of the document have been counted, so it cannot be skipped
+            require_text(piece, self.name, line, remedy=ENCODING_REMEDY)
+        return partial(encode_piece, piece, self.reading.tokenizer, self.reading.modality, unfinished)
+
+    def _job(self, lines: bytes, line: int) -> ChunkJob:
+        job = DraftJob(partial(self._fill, lines, line), len(lines), self.reading.tokenizer)
+        return job if len(lines) < SAMPLE_BYTES or job.tokenizer.function else partial(self._encode, lines, job)
+
+    def _encode(self, lines: bytes, careful_job: DraftJob) -> Chunk:
+        if flaw_in(lines):
+            return careful_job()
+        ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == 10)
+        return Chunk(len(ends), [self.reading.tokenizer.encode_text(lines, ends, self.reading.modality)])
+
+    def _fill(self, lines: bytes, line: int, draft: Draft) -> None:
+        documents = lines[:-1].split(b"\n")
+        if self.options.unit != "line":
+            documents = [document.replace(b"\r", b"\n") for document in documents]
+        if flaw_in(lines):
+            documents = list(self._valid(documents, line))
+        draft.add({self.reading.modality: [documents]})
+
+    def _valid(self, documents: list[bytes], line: int) -> Iterator[bytes]:
+        for document in documents:
+            if flaw := flaw_in(document):
+                self.reject(line + document.count(b"\n", 0, flaw[0]), flaw[1], ENCODING_REMEDY)
+            else:
+                yield document
+            line += 1 + document.count(b"\n")
 
 
-def require_text(data: bytes, name: str, first_line: int, complete: bool = True) -> None:
+def require_text(
+    data: bytes, name: str, first_line: int, complete: bool = True, remedy: str = "Save the file as UTF-8 text"
+) -> None:
     """Refuse bytes that are not UTF-8 text. If not `complete`, the last character may be cut short."""
-    offset, what = data.find(b"\0"), "a NUL byte, as in UTF-16 or a binary file"
-    try:
-        if not data.isascii():
-            codecs.utf_8_decode(data, "strict", complete)
-    except UnicodeDecodeError as error:
-        offset, what = error.start, f"byte 0x{data[error.start]:02x}, which is not UTF-8"
-    if offset >= 0:
-        line = first_line + data.count(b"\n", 0, offset)
-        raise InputError(f"{name}, line {line}: found {what}. Save the file as UTF-8 text.")
+    if flaw := flaw_in(data, complete):
+        raise InputError(f"{name}, line {first_line - 1 + len(data[: flaw[0] + 1].splitlines())}: {flaw[1]}. {remedy}.")
 
 
-def _encode_lines(lines: bytes, name: str, first_line: int, tokenizer: Tokenizer) -> Chunk:
-    require_text(lines, name, first_line)
-    ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == 10)
-    return Chunk(len(ends), [tokenizer.encode_text(lines, ends)])
-
-
-def encode_piece(piece: bytes, tokenizer: Tokenizer, unfinished: bool) -> Chunk:
-    return Chunk(1, [tokenizer.encode_text(piece, np.array([len(piece)]))], unfinished=unfinished)
+def encode_piece(piece: bytes, tokenizer: Tokenizer, modality: str | None, unfinished: bool) -> Chunk:
+    return Chunk(1, [tokenizer.encode_text(piece, np.array([len(piece)]), modality)], unfinished=unfinished)

@@ -1,10 +1,12 @@
 """Turning text or token lists into ids."""
 
 import sys
+import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,7 +14,10 @@ from coocdb.arrays import Array, offsets_of
 from coocdb.corpus.chunk import Fields
 from coocdb.corpus.lexicon import PADDING, Lexicon, Strings
 from coocdb.corpus.token_kernels import APOSTROPHE, LETTER, MARK, SEPARATOR, UNCLASSIFIED, find_edges
-from coocdb.settings import MAX_TOKEN_BYTES, Settings
+from coocdb.errors import UsageError
+from coocdb.settings import MAX_TOKEN_BYTES, TOKENIZERS, Settings, TokenizerFunction
+
+Value: TypeAlias = bytes | list[str]  # a field, as UTF-8 or as its tokens
 
 _CLASSIFIED_TOGETHER = 256  # classifying all of Unicode would take longer than a small addition
 
@@ -30,8 +35,10 @@ def _class_in_whitespace(character: str) -> int:
 class Tokenizer:
     """Splits first and normalizes each distinct token afterwards. Any thread may use it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, function: TokenizerFunction | None = None) -> None:
         self.settings = settings
+        self.function = None if settings.tokenizer in TOKENIZERS else function or self._refuse_text
+        self._function_lock = threading.Lock()  # the caller's code need not be safe for threads
         self._class_of = _class_in_words if settings.tokenizer == "words" else _class_in_whitespace
         self._classes = np.full(sys.maxunicode + 1, UNCLASSIFIED, np.uint8)
         self._classify_around(0)
@@ -49,6 +56,36 @@ class Tokenizer:
             if unclassified < 0:
                 return Strings(padded, edges[:n_edges])
             self._classify_around(unclassified)
+
+    def tokens(self, value: Value) -> list[str]:
+        """The tokens of a field, not yet normalized."""
+        if isinstance(value, list):
+            return value
+        if not self.function:
+            return self.split(value).texts()
+        with self._function_lock:
+            found = self.function(value.decode()) if value else []
+            tokens: list[Any] = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else [None]
+        if set(map(type, tokens)) - {str}:
+            tokens = [getattr(token, "text", token) for token in tokens]  # as spaCy and razdel give them
+        try:
+            "".join(tokens).encode()
+        except (TypeError, UnicodeEncodeError):
+            raise UsageError(f"The tokenizer must return a list of str, and gave {found!r:.80}.") from None
+        return [token for token in tokens if not token.isspace()]
+
+    def _refuse_text(self, text: str) -> list[str]:
+        raise UsageError(
+            f"The store's tokenizer is {self.settings.tokenizer}. To add text, open it from Python with "
+            "coocdb.open(path, tokenizer=...). Lists of tokens need no tokenizer."
+        )
+
+    def encode_values(self, values: Sequence[Any], modality: str | None = None) -> Fields:
+        """One field and document for each `Value`."""
+        if not self.function and all(isinstance(value, bytes) for value in values):
+            ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1) - 1
+            return self.encode_text(b"\n".join(values), ends, modality)
+        return self.encode_lists([self.tokens(value) if value else [] for value in values], modality)
 
     def encode_text(self, text: bytes, byte_ends: Array, modality: str | None = None) -> Fields:
         """One field and document for each range of `text`. A separator, or the end, must lie at each `byte_ends`."""

@@ -13,3 +13,7 @@ class AddReport:
     empty_documents: int = 0
     dropped_tokens: int = 0  # empty or overlong; they keep their positions
     bags: list[str] = field(default_factory=list)  # modalities without word order, which add no pairs
+    formats: dict[str, int] = field(default_factory=dict)  # how many files were read as each
+    bad_records: int = 0  # malformed, and skipped as asked
+    first_bad_records: list[str] = field(default_factory=list)  # the place and cause of a few
+    notes: list[str] = field(default_factory=list)  # what else the user should know of how files were read

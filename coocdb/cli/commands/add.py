@@ -11,6 +11,7 @@ from typer import Argument, Option
 import coocdb
 from coocdb.cli.options import AsJson, Jobs, Memory, StorePath
 from coocdb.cli.output import counted, note, print_json, shows_progress
+from coocdb.corpus.options import FORMATS, ReadOptions
 from coocdb.errors import UsageError
 from coocdb.ingest.report import AddReport
 from coocdb.resources import DEFAULT_MEMORY
@@ -19,20 +20,44 @@ from coocdb.storage.folder import StoreFolder
 from coocdb.store import Store, words_to_list
 
 _FIXED = "Fixed when the store is created"
+_LISTED_SKIPS = 20
 
 
 def _fixed(text: str, *names: str) -> Any:
     return Option(*names, help=text, show_default=False, rich_help_panel=_FIXED)
 
 
+def _reading(text: str, *names: str) -> Any:
+    return Option(*names, help=text, show_default=False, rich_help_panel="How files are read")
+
+
+def _record(text: str, *names: str) -> Any:
+    return Option(*names, help=text, show_default=False, rich_help_panel="JSON, CSV, TSV and Parquet")
+
+
 def add(
     store: StorePath,
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Text, one document a line; - for standard input.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, folders, globs, URLs; - for standard input.")],
     name: Annotated[str | None, Option(help="A name for this batch.", show_default=False)] = None,
     allow_repeats: Annotated[bool, Option("--allow-repeats", help="Count content that the store has again.")] = False,
     compact: Annotated[bool, Option("--compact", help="Leave a single segment.")] = False,
     memory: Memory = DEFAULT_MEMORY,
     jobs: Jobs = None,
+    format: Annotated[str | None, _reading(f"One of {', '.join(FORMATS)}. By default the extension says.")] = None,
+    encoding: Annotated[str | None, _reading("Such as cp1251 or utf-16. Default: UTF-8.")] = None,
+    skip_bad: Annotated[bool, _reading("Count and skip malformed records.", "--skip-bad")] = False,
+    modality: Annotated[str | None, _reading("The modality of text that names none. Default: text.")] = None,
+    unit: Annotated[str | None, _reading("A document of plain text: line (the default), paragraph or file.")] = None,
+    ordered: Annotated[bool, _reading("Vowpal Wabbit: ignore weights and keep the order.", "--ordered")] = False,
+    titles: Annotated[bool | None, _reading("Vowpal Wabbit: lines begin with a title.", "--titles/--no-titles")] = None,
+    uci_vocabulary: Annotated[str | None, _reading("UCI: the vocab file, if not beside the docword file.")] = None,
+    text_field: Annotated[list[str] | None, _record("The field with the text. May be repeated.")] = None,
+    field: Annotated[list[str] | None, _record("NAME or NAME=MODALITY: text in a modality of its own.")] = None,
+    tag_field: Annotated[list[str] | None, _record("Like --field, with each value as one token.")] = None,
+    tag_separator: Annotated[str | None, _record("What parts several tags in one value.")] = None,
+    title_field: Annotated[str | None, _record("The field that names each document.")] = None,
+    delimiter: Annotated[str | None, _record("Between cells. By default the header shows it.")] = None,
+    header: Annotated[bool, _record("Without one, columns are numbered from 1.", "--header/--no-header")] = True,
     window: Annotated[int | None, _fixed("Tokens on each side that form pairs. Default: 10.")] = None,
     tokenizer: Annotated[str | None, _fixed("words (the default) or whitespace.")] = None,
     lowercase: Annotated[
@@ -46,17 +71,30 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add documents to a store, creating it if it is missing."""
+    from coocdb.corpus.finding import find_files
+    from coocdb.corpus.formats import are_tokenized
+
+    options = ReadOptions.of(
+        {"format": format, "encoding": encoding, "skip_bad": skip_bad, "modality": modality, "unit": unit}
+        | {"ordered": ordered, "titles": titles, "uci_vocabulary": uci_vocabulary}
+        | {"text_field": text_field, "field": field, "tag_field": tag_field, "tag_separator": tag_separator}
+        | {"title_field": title_field, "delimiter": delimiter, "header": header}
+    )
+    found = find_files(files, options)
     settings = {"window": window, "tokenizer": tokenizer, "lowercase": lowercase, "keep_documents": keep_documents}
-    given = {key: value for key, value in settings.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
+    if StoreFolder(store).is_vacant() and are_tokenized(found.files, options):
+        given = {"tokenizer": "whitespace", "lowercase": False} | given
     with _opened_or_created(store, given, vocabulary, stop_words) as opened:
         report = opened.add_files(
-            files,
+            found,
             name,
             allow_repeats=allow_repeats,
             compact=compact,
             memory=memory,
             jobs=jobs,
             progress=shows_progress(),
+            **vars(options),
         )
     if as_json:
         print_json(asdict(report))
@@ -65,8 +103,21 @@ def add(
 
 
 def print_report(report: AddReport) -> None:
-    for source in report.skipped:
+    for source in report.skipped[:_LISTED_SKIPS]:
         note(f"Skipped {source}: the store already has it. --allow-repeats counts it again.")
+    if len(report.skipped) > _LISTED_SKIPS:
+        note(f"Skipped {len(report.skipped) - _LISTED_SKIPS:,} more that the store has; --json lists them.")
+    if report.formats.keys() - {"text"}:
+        note("Read " + ", ".join(f"{counted(n, 'file')} as {name}" for name, n in report.formats.items()) + ".")
+    for modality in report.bags:
+        note(
+            f"Modality {modality!r} came as bags, without word order: it adds frequencies and no pairs."
+            + " --ordered reads Vowpal Wabbit in file order." * ("vw" in report.formats)
+        )
+    for message in report.notes:
+        note(message)
+    if report.bad_records:
+        note("\n  ".join([f"Skipped {counted(report.bad_records, 'malformed record')}:", *report.first_bad_records]))
     if report.empty_documents:
         note(f"Skipped {counted(report.empty_documents, 'document')} without tokens.")
     if report.dropped_tokens:
