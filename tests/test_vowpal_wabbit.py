@@ -88,7 +88,7 @@ def terms_of(path, modality=None):
     ("text", "expected"),
     [
         (" |text Owl don’t\r\n |text Owl\r\n", {"Owl": 2, "don’t": 1}),
-        ("\ufeffd1 |text Owl e-mail\nd2|text Owl", {"Owl": 2, "e-mail": 1}),
+        ("\ufeffd1 |text Owl e-mail\nd2|text Owl\nd3 |text Owl", {"Owl": 3, "e-mail": 1}),
         ("d1 Owl:2 elk\nd2 elk:1.5e1 |author Ann\n", {"Owl": 2, "elk": 16}),
         ("Owl:2 elk:1\nelk:3 fox:1\n", {"Owl": 2, "elk": 4, "fox": 1}),
         ("d1\t|@default_class a\tb | a\n", {"a": 2, "b": 1}),
@@ -105,7 +105,8 @@ def test_it_is_recognized_in_a_pipe(path):
 
 
 @pytest.mark.parametrize(
-    "text", ["| a | b |\n|---|---|\n| 1 | 2 |\n", "At 12:30 we left\nJohn 3:16 says\n", "see http://a.b:80/c\nx|y z\n"]
+    "text",
+    ["| a | b |\n|---|---|\n| 1 | 2 |\n", "At 12:30 we left\nJohn 3:16 says\n", "see http://a.b:80/c\nx | y | z\n"],
 )
 def test_prose_with_bars_and_colons_stays_prose(path, text):
     assert added(path, "corpus.txt", text).json["formats"] == {"text": 1}

@@ -17,8 +17,8 @@ from coocdb.settings import DEFAULT_MODALITY, MAX_MODALITIES
 
 DEFAULT_CLASS = "@default_class"
 _SAMPLE_LINES = 100
-_NAMED_FIELD = re.compile(rb"(^\s*[^\s|]*|\s)\|[\w@\x80-\xff][^\s|=]*\s+[^\s|]")
-_UNNAMED_FIELD = re.compile(rb"\s*([^\s|]+\s+){0,2}\|\s[^|]*$")
+_NAMED_FIELD = re.compile(rb"(^|\s)\|[\w@\x80-\xff][^\s|=]*\s+[^\s|]")
+_ONE_EARLY_BAR = re.compile(rb"\s*([^\s|]+\s+){0,2}[^\s|]*\|[^|]*$")
 _WEIGHTED = re.compile(rb"[^:]+:\d*\.?\d+([eE][-+]?\d+)?")
 _TIME_OR_VERSE = re.compile(rb"\W*\d{1,3}:\d\d?")
 _ANY_WEIGHT = re.compile(rb":[\d.]")
@@ -35,7 +35,7 @@ def is_vowpal_wabbit(head: bytes) -> bool | None:
         n_weighted = sum(bool(_WEIGHTED.fullmatch(one) and not _TIME_OR_VERSE.fullmatch(one)) for one in tokens)
         named = _NAMED_FIELD.search(line)
         n_sure += bool(named or 5 * n_weighted >= len(tokens))
-        n_likely += bool(named or 20 * n_weighted >= len(tokens) or _UNNAMED_FIELD.match(line))
+        n_likely += bool(named or 20 * n_weighted >= len(tokens) or _ONE_EARLY_BAR.match(line))
     return True if 2 * n_sure > len(lines) else None if 3 * n_likely > len(lines) else False
 
 
