@@ -15,6 +15,7 @@ from coocdb.storage.folder import refusal
 
 _BUSY_SECONDS = 60
 _WRITER_CACHE_KIB = 64 << 10
+_LOG_PAGES = 1 << 14  # successive additions change the same pages, which one checkpoint then copies once
 _DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
 
 _reading_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
@@ -55,6 +56,7 @@ def writing_engine(path: Path, create: bool = False) -> Engine:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
         connection.execute("PRAGMA temp_store = MEMORY")  # or each large statement journals to a file elsewhere
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
         connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
         return connection
 
