@@ -1,0 +1,1 @@
+"""Models fitted to a store: the EM engine, its regularizers, and the estimators built on them."""

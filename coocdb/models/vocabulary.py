@@ -1,0 +1,155 @@
+"""The rows of Phi: which terms a model has, and how they are chosen from a store."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from coocdb.arrays import Array
+from coocdb.errors import UsageError
+from coocdb.query.generation import Generation
+from coocdb.query.matrix import _choose_terms
+from coocdb.query.view import ModalityView
+from coocdb.store import words_to_list
+
+AUTO_MIN_DOCUMENTS = 5
+AUTO_MAX_SHARE = 0.3
+AUTO_MAX_TERMS = 100_000
+# An automatic filter that would leave fewer terms than this is not meant for such a corpus, and is skipped.
+_FEWEST_AFTER_STOP_WORDS = 10
+_FEWEST_AFTER_BOUNDS = 200
+_LONGEST_TAG_FIELD = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Each modality's terms, end to end. The first modality is the model's main one."""
+
+    terms: dict[str, list[str]]
+    frequencies: Array  # one for each row
+    weights: dict[str, float] = field(default_factory=dict)  # 1 for a modality that is not named
+
+    def __len__(self) -> int:
+        return len(self.frequencies)
+
+    def modality(self, name: str | None = None) -> str:
+        if name is not None and name not in self.terms:
+            raise UsageError(f"The model has no modality {name!r}. It has: {', '.join(self.terms)}.")
+        return next(iter(self.terms)) if name is None else name
+
+    def rows(self, modality: str | None = None) -> slice:
+        sizes = [len(terms) for terms in self.terms.values()]
+        index = list(self.terms).index(self.modality(modality))
+        return slice(sum(sizes[:index]), sum(sizes[: index + 1]))
+
+    @cached_property
+    def row_of(self) -> dict[str, dict[str, int]]:
+        """By modality, then by term."""
+        starts = {name: self.rows(name).start for name in self.terms}
+        return {name: {term: row for row, term in enumerate(terms, starts[name])} for name, terms in self.terms.items()}
+
+    @cached_property
+    def row_weights(self) -> Array:
+        weights = np.array([self.weights.get(name, 1) for name in self.terms], np.float32)
+        return weights.repeat([len(terms) for terms in self.terms.values()])
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each term's share of its modality's tokens. A term never seen counts as seen once."""
+        parts = np.split(self.frequencies, [self.rows(name).stop for name in self.terms][:-1])
+        return np.concatenate([np.where(part > 0, part, 1) / (part.sum() or len(part)) for part in parts])
+
+    def rows_in(self, other: "Vocabulary") -> Array:
+        """Each term's row in another vocabulary, or -1."""
+        places = [other.row_of.get(name, {}).get(term, -1) for name, terms in self.terms.items() for term in terms]
+        return np.array(places, np.int64)
+
+    def joined(self, other: "Vocabulary", add_frequencies: bool) -> "Vocabulary":
+        """The terms of both, by falling frequency. The other's frequencies add to these, or else replace them."""
+        terms, frequencies = {}, []
+        for name in self.terms:
+            found = dict(zip(self.terms[name], self.frequencies[self.rows(name)].tolist(), strict=True))
+            if name in other.terms:
+                for term, count in zip(other.terms[name], other.frequencies[other.rows(name)].tolist(), strict=True):
+                    found[term] = count + add_frequencies * found.get(term, 0)
+            terms[name] = sorted(sorted(found), key=found.__getitem__, reverse=True)
+            frequencies += map(found.__getitem__, terms[name])
+        return Vocabulary(terms, np.array(frequencies), self.weights)
+
+
+@dataclass(frozen=True)
+class TermFilter:
+    """None and "auto" choose by themselves. A value applies to the first modality; a dict gives one for each."""
+
+    vocabulary: Any = None
+    min_frequency: Any = None
+    min_documents: Any = None
+    max_share: Any = None
+    max_terms: Any = None
+    stop_words: Any = "auto"
+
+    def choose(self, generation: Generation, weights: Mapping[str, float]) -> Vocabulary:
+        """The chosen terms of these modalities, each by falling frequency and then by text."""
+        terms, frequencies = {}, []
+        for index, name in enumerate(weights):
+            view = generation.view(name)
+            ids, terms[name] = self._of_modality(name, index == 0)._apply(view, index == 0)
+            frequencies.append(view.totals.frequency[ids])
+        return Vocabulary(terms, np.concatenate(frequencies), dict(weights))
+
+    def _of_modality(self, name: str, is_first: bool) -> "TermFilter":
+        given = {one.name: getattr(self, one.name) for one in fields(self)}
+        by_name = {key: value[name] for key, value in given.items() if isinstance(value, Mapping) and name in value}
+        plain = {key: value for key, value in given.items() if is_first and not isinstance(value, Mapping)}
+        return TermFilter(**plain, **by_name)
+
+    def _apply(self, view: ModalityView, is_first: bool) -> tuple[Array, list[str]]:
+        n_documents = sum(section.header.n_documents for section in view.sections)
+        n_tokens = sum(section.header.n_tokens for section in view.sections)
+        # Labels and authors are worth keeping however rare or common they are.
+        automatic = self.vocabulary is None and (is_first or n_tokens > _LONGEST_TAG_FIELD * n_documents)
+        frequency, documents = view.totals.frequency, view.totals.documents
+        allowed = (frequency > 0) & (frequency >= (self.min_frequency or 0)) & (documents >= (self.min_documents or 0))
+        allowed &= documents <= (self.max_share or 1) * n_documents
+        if automatic:
+            has_lower_bound = self.min_frequency is not None or self.min_documents is not None
+            usual = allowed & (documents >= (0 if has_lower_bound else AUTO_MIN_DOCUMENTS))
+            usual &= documents <= (self.max_share or AUTO_MAX_SHARE) * n_documents
+            allowed = usual if np.count_nonzero(usual) >= _FEWEST_AFTER_BOUNDS else allowed
+        ids, terms = self._ranked(view, allowed)
+        if isinstance(self.stop_words, str) and self.stop_words == "auto":
+            from coocdb.models.stop_words import carries_meaning
+
+            meaningful = _keeping(ids, terms, carries_meaning) if automatic else (ids, terms)
+            ids, terms = meaningful if len(meaningful[0]) >= _FEWEST_AFTER_STOP_WORDS else (ids, terms)
+        elif self.stop_words is not None:
+            stopped = words_to_list(view.catalog.settings, None, self.stop_words)
+            ids, terms = _keeping(ids, terms, lambda term: term not in stopped)
+        limit = self.max_terms or (AUTO_MAX_TERMS if automatic else None)
+        return ids[:limit], terms[:limit]
+
+    def _ranked(self, view: ModalityView, allowed: Array) -> tuple[Array, list[str]]:
+        if self.vocabulary is None:
+            ids, terms = _choose_terms(view, view.totals.frequency[allowed].min(initial=np.inf), None)
+            return ids[allowed[ids]], [terms[index] for index in np.flatnonzero(allowed[ids]).tolist()]
+        ids = view.term_ids(word_list(self.vocabulary))
+        ids = np.unique(ids[allowed[ids]])
+        order, terms = view.ranked(ids)
+        return ids[order], terms
+
+
+def word_list(words: Iterable[str] | str | os.PathLike[str]) -> list[str]:
+    """Words given as they are, or as the path of a file with one on each line."""
+    if isinstance(words, str | os.PathLike):
+        from coocdb.corpus.files import read_word_list
+
+        return read_word_list(words)
+    return list(words)
+
+
+def _keeping(ids: Array, terms: list[str], is_kept: Callable[[str], bool]) -> tuple[Array, list[str]]:
+    kept = [index for index, term in enumerate(terms) if is_kept(term)]
+    return ids[kept], [terms[index] for index in kept]
