@@ -9,13 +9,14 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, ranges_by_weight
 from coocdb.errors import InputError
-from coocdb.models.em_kernels import add_product
+from coocdb.models.em_kernels import add_product, add_to_words
 from coocdb.models.lanes import LANES, padded_zeros
 from coocdb.resources import Resources
 
 BLOCK_CELLS = 1 << 21
 MAX_COUNT = 1e14  # float32 must hold a count divided by the smallest probability
 _TASK_CELLS = 1 << 13  # less is not worth a thread's start
+_MAX_SHARDS = 16  # each one scans all cells for its own
 
 
 class Block(NamedTuple):
@@ -30,6 +31,11 @@ class Block(NamedTuple):
         """From a CSR matrix. Arrays that have the right type are shared, not copied."""
         if matrix.nnz and not (matrix.data.min() >= 0 and matrix.data.max() <= MAX_COUNT):
             raise InputError(f"Counts and weights must lie between 0 and {MAX_COUNT:g}. Scale them, or drop the rest.")
+        return cls.sharing(matrix)
+
+    @classmethod
+    def sharing(cls, matrix: Any) -> "Block":
+        """`of` for values that need not be counts."""
         arrays = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float32)
         return cls(*(np.require(array, dtype, "CW") for array, dtype in arrays))
 
@@ -67,6 +73,16 @@ class Block(NamedTuple):
         out = padded_zeros(self.n_documents, dense.shape[1])
         self.run(lambda a, b, *space: add_product(tuple(self), a, b, dense, out, *space), dense.shape[1], resources)
         return out
+
+    def add_transposed_times(self, dense: Array, sums: Array, resources: Resources) -> None:
+        """Add to `sums` the transpose of this block times a padded matrix."""
+        wanted = min(resources.jobs, _MAX_SHARDS, len(self.words) // _TASK_CELLS + 1)
+        n_shards, size = 1 << (wanted - 1).bit_length(), self.longest + 1
+
+        def add_shard(shard: int) -> None:
+            add_to_words(*self, dense, shard, n_shards, sums, np.empty(size, np.int64))
+
+        run_tasks(add_shard, range(n_shards), resources)
 
 
 def run_tasks(function: Callable[[Any], Any], tasks: Sequence[Any], resources: Resources) -> list[Any]:

@@ -17,6 +17,7 @@ from coocdb.corpus.tokenizer import Tokenizer
 from coocdb.models.blocks import BLOCK_CELLS, Block, LazyBlocks
 from coocdb.models.vocabulary import Vocabulary
 from coocdb.query.generation import Generation
+from coocdb.query.view import ModalityView
 from coocdb.resources import Resources
 from coocdb.settings import Settings
 from coocdb.storage import schema
@@ -26,6 +27,7 @@ from coocdb.storage.segment import Segment
 
 _WORKING_BYTES_A_POSITION = 128  # of a block being made, with those that wait their turn
 _TEXTS_A_BLOCK = 4096
+_OPENING_TOKENS = 64
 
 
 def store_blocks(
@@ -36,11 +38,13 @@ def store_blocks(
     sources: Collection[int] | None = None,
 ) -> LazyBlocks:
     """Every document in the order added, or those of some `sources`. One without the vocabulary's words is empty."""
-    n_positions = int(np.clip(resources.budget_bytes // (_WORKING_BYTES_A_POSITION * resources.jobs), 64, BLOCK_CELLS // 2))
+    affordable = resources.budget_bytes // (_WORKING_BYTES_A_POSITION * resources.jobs)
+    n_positions = min(max(affordable, 64), BLOCK_CELLS // 2)
+    stored_names = {name: stored_modality(generation, vocabulary, name) for name in vocabulary.terms}
     rows_by_id = {
-        name: _rows_by_term_id(generation, vocabulary, name)
-        for name in vocabulary.terms
-        if name in generation.manifest.modality_ids
+        stored: _rows_by_term_id(generation.view(stored), vocabulary, name)
+        for name, stored in stored_names.items()
+        if stored in generation.manifest.modality_ids
     }
     makers: list[Callable[[], Block]] = []
     for segment in generation.segments:
@@ -58,17 +62,26 @@ def store_blocks(
     return LazyBlocks(makers, keep_bytes, resources)
 
 
+def stored_modality(generation: Generation, vocabulary: Vocabulary, modality: str | None = None) -> str:
+    """A store's name for a model's modality: the same, but two main modalities of different names are matched."""
+    name, main = vocabulary.modality(modality), generation.view().name
+    stands_in = name == vocabulary.modality() and name not in generation.manifest.modality_ids
+    return main if stands_in and main not in vocabulary.terms else name
+
+
 def source_marks(generation: Generation) -> dict[str, int]:
-    """The id of each source, under a mark that tells it from the sources of other stores."""
-    held = {one for segment in generation.segments for one in segment.column(Part.SOURCE_IDS).read().tolist()}
+    """The id of each source, under a mark that tells it from other stores' sources and outlasts merges and moves."""
     sources = schema.sources.c
-    columns = sources.id, sources.digest, schema.batches.c.added_at, sources.documents, sources.tokens
-    rows = generation.catalog.rows(select(*columns).join(schema.batches))
-    return {
-        xxh3_64_hexdigest(f"{row.id} {row.digest or row.added_at} {row.documents} {row.tokens}".encode()): row.id
-        for row in rows
-        if row.id in held
-    }
+    described = generation.catalog.rows(select(sources.id, sources.digest, sources.documents, sources.tokens))
+    rows, marks = {row.id: row for row in described}, {}
+    for segment in generation.segments:
+        texts = [SectionText(segment, one) for one in sorted(segment.sections, key=lambda one: one.header.modality)]
+        ids, ends = (segment.column(part).read().tolist() for part in (Part.SOURCE_IDS, Part.SOURCE_ENDS))
+        for source_id, first in zip(ids, [0, *ends], strict=False):
+            if (row := rows.pop(source_id, None)) is not None:
+                content = row.digest or [term_id for text in texts for term_id in _opening(text, first)]
+                marks[xxh3_64_hexdigest(f"{source_id} {row.documents} {row.tokens} {content}".encode())] = source_id
+    return marks
 
 
 def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, settings: Settings) -> Iterator[Block]:
@@ -85,8 +98,20 @@ def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, settings: Sett
         yield Block.of(total)
 
 
-def _rows_by_term_id(generation: Generation, vocabulary: Vocabulary, modality: str) -> Array:
-    view, span = generation.view(modality), vocabulary.rows(modality)
+def _opening(text: SectionText, document: int) -> list[int]:
+    """The term ids that a document begins with, for a source that has no digest."""
+    start, stop = _edges(text, document, document + 1).tolist()
+    return text.section.term_ids[text.local_ids(start, min(stop, start + _OPENING_TOKENS))].tolist()
+
+
+def _edges(text: SectionText, start: int, stop: int) -> Array:
+    """The positions between documents [start, stop), with both ends."""
+    n_fields_before = text.field_documents.searchsorted(np.arange(start, stop + 1))
+    return np.where(n_fields_before > 0, text.field_ends[n_fields_before - 1], 0)
+
+
+def _rows_by_term_id(view: ModalityView, vocabulary: Vocabulary, modality: str) -> Array:
+    span = vocabulary.rows(modality)
     rows = np.full(len(view.totals.frequency), -1, np.int32)
     rows[view.term_ids(vocabulary.terms[modality])] = np.arange(span.start, span.stop)  # unknown ones go to the end
     return rows
@@ -105,8 +130,7 @@ def _document_ranges(segment: Segment, sources: Collection[int] | None) -> Itera
 def _read_block(texts: list[tuple[SectionText, Array]], start: int, stop: int, n_words: int, step: int) -> Block:
     total = None
     for text, rows in texts:
-        n_fields_before = text.field_documents.searchsorted(np.arange(start, stop + 1))
-        edges = np.where(n_fields_before > 0, text.field_ends[n_fields_before - 1], 0)
+        edges = _edges(text, start, stop)
         for first in range(edges[0], edges[-1], 2 * step):  # more than once only for a very long document
             last = min(first + 2 * step, int(edges[-1]))
             weights = text.weights(first, last) if text.section.header.bag else None

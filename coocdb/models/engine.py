@@ -8,14 +8,14 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import UsageError
-from coocdb.models.blocks import Block, cut_at_multiples, run_tasks
-from coocdb.models.em_kernels import add_to_words, scale_columns, sum_positive
+from coocdb.models.blocks import Block, cut_at_multiples
+from coocdb.models.em_kernels import scale_columns, sum_positive
 from coocdb.models.inference import Inference, Likelihood
 from coocdb.models.lanes import padded, padded_zeros
 from coocdb.models.regularizer import Regularizer, State
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 _MATRICES_HELD = 5  # Phi, its counts, two levels of sums, and a regularizer's term
 _SUMMED_DOCUMENTS = 1 << 15  # a float32 sum of many more would begin to lose its small terms
 _THETA_FLOATS = 1 << 21
-_SHARD_CELLS = 1 << 14
-_MAX_SHARDS = 16
 _ONLINE_FLOOR = 1e-12  # of Phi: a word absent from many batches must not reach 0, where it would stay
 
 
@@ -45,6 +43,8 @@ class Corpus:
     weight: float = 1.0  # of their counts in Phi
     theta: Array | None = None  # (documents, topics): each pass starts from it and writes it; otherwise from 1/T
     regularizers: Sequence[Regularizer] | None = None  # of their Theta, in place of the engine's
+    n_documents: int = 0  # these two are counted whenever the engine reads the blocks
+    n_empty: int = 0
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,14 @@ def require_memory(n_words: int, n_topics: int, resources: Resources) -> int:
     return resources.budget_bytes - needed
 
 
+def _read(corpus: Corpus, step: int) -> Iterator[tuple[int, Block]]:
+    corpus.n_documents = corpus.n_empty = 0
+    for first, block in cut_at_multiples(corpus.blocks, step):
+        corpus.n_documents += block.n_documents
+        corpus.n_empty += int(np.count_nonzero(np.diff(block.offsets) == 0))
+        yield first, block
+
+
 class Engine:
     """Holds Phi and improves it. The starting `phi` is (words, topics), and need not be normalized."""
 
@@ -83,7 +91,6 @@ class Engine:
         n_iterations: int = 10,
         regularizers: Sequence[Regularizer] = (),
         reference: "Reference | None" = None,
-        counts: Array | None = None,
     ) -> None:
         if phi.ndim != 2 or len(phi) != len(vocabulary):
             raise UsageError(f"Phi must have a row for each of {len(vocabulary):,} words, and has shape {phi.shape}.")
@@ -95,11 +102,19 @@ class Engine:
         self.reference = reference
         self.n_passes = 0  # the regularizers' clock
         self.n_updates = 0  # the online clock
+        self._memo: dict[Any, Any] = {}
         # Both are replaced, never written to, so copies of the engine can share them.
-        self._counts = padded_zeros(*phi.shape) if counts is None else padded(counts)
-        self._phi = padded(phi)
-        if counts is None:
-            self._normalize(self._phi, self._phi)
+        self._phi, self._counts = padded(phi), padded_zeros(*phi.shape)
+        self._normalize(self._phi, self._phi)
+
+    @classmethod
+    def resumed(
+        cls, vocabulary: Vocabulary, phi: Array, counts: Array, n_passes: int, resources: Resources, **options: Any
+    ) -> Self:
+        """An engine as it was after `n_passes`."""
+        engine = cls(vocabulary, phi, resources, **options)
+        engine._counts, engine.n_passes = padded(counts), n_passes
+        return engine
 
     @property
     def phi(self) -> Array:
@@ -110,6 +125,11 @@ class Engine:
     def counts(self) -> Array:
         """n_wt of the last update, before regularization."""
         return self._counts[:, : self.n_topics]
+
+    def check(self, regularizers: Sequence[Regularizer]) -> None:
+        """Refuse regularizers that cannot work on this model, and let them prepare what they need."""
+        for regularizer in regularizers:
+            regularizer.check(self._state(self._counts).of(regularizer.modality))
 
     def fork(self, regularizers: Sequence[Regularizer]) -> Self:
         """An engine that goes on from here under other regularizers."""
@@ -140,7 +160,7 @@ class Engine:
             topic_masses[rows] = masses[rows].sum() / self.n_topics
         if not self._counts.any():
             self._counts = padded(self.phi * topic_masses)
-        pieces = cut_at_multiples(corpus.blocks, online.batch_size)
+        pieces = _read(corpus, online.batch_size)
         for _, grouped in groupby(pieces, lambda piece: piece[0] // online.batch_size):
             batch, in_batch = list(grouped), Likelihood()
             counts = self._expected_counts(corpus, batch, in_batch)
@@ -171,10 +191,11 @@ class Engine:
 
     def _pieces(self, corpus: Corpus) -> Iterator[tuple[int, Block]]:
         step = 1 << max(6, (_THETA_FLOATS // self.n_topics).bit_length() - 1)
-        return cut_at_multiples(corpus.blocks, min(step, _SUMMED_DOCUMENTS))
+        return _read(corpus, min(step, _SUMMED_DOCUMENTS))
 
     def _state(self, counts: Array) -> State:
-        return State(self.phi, counts[:, : self.n_topics], self.vocabulary, self.resources, self.reference)
+        counts = counts[:, : self.n_topics]
+        return State(self.phi, counts, self.vocabulary, self.resources, self.reference, memo=self._memo)
 
     def _inference(self, corpus: Corpus) -> Inference:
         regularizers = self.regularizers if corpus.regularizers is None else corpus.regularizers
@@ -187,19 +208,11 @@ class Engine:
         for _, group in groupby(pieces, lambda piece: piece[0] // _SUMMED_DOCUMENTS):
             sums = padded_zeros(*self._phi.shape)
             for first, block in group:
-                self._add_to_words(block, *inference.run(first, block, likelihood), sums)
+                theta, ratios = inference.run(first, block, likelihood)
+                block._replace(counts=ratios).add_transposed_times(theta, sums, self.resources)
             total = sums if total is None else np.add(total, sums, out=total)
         total = padded_zeros(*self._phi.shape) if total is None else np.multiply(total, self._phi, out=total)
         return total if corpus.weight == 1 else np.multiply(total, corpus.weight, out=total)
-
-    def _add_to_words(self, block: Block, theta: Array, ratios: Array, sums: Array) -> None:
-        wanted = min(self.resources.jobs, _MAX_SHARDS, len(ratios) // _SHARD_CELLS + 1)
-        n_shards, size = 1 << (wanted - 1).bit_length(), block.longest + 1
-
-        def add_shard(shard: int) -> None:
-            add_to_words(block.offsets, block.words, ratios, theta, shard, n_shards, sums, np.empty(size, np.int64))
-
-        run_tasks(add_shard, range(n_shards), self.resources)
 
     def _update(self, counts: Array, extra: Sequence[Corpus], settled: Array | None = None, share: float = 1) -> None:
         """The M-step."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ class State:
     resources: Resources
     reference: "Reference | None" = None
     modality: str | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)  # lasts as long as the vocabulary; for what is slow to prepare
 
     @property
     def n_topics(self) -> int:
@@ -118,6 +119,10 @@ class Regularizer:
     @property
     def changes_phi(self) -> bool:
         return self._overrides("phi_term") or self._overrides("add_phi_term")
+
+    @property
+    def changes_theta(self) -> bool:
+        return self._overrides("theta_term") or self.changes_documents
 
     @property
     def changes_documents(self) -> bool:

@@ -1,8 +1,9 @@
 """The rows of Phi: which terms a model has, and how they are chosen from a store."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import UsageError
-from coocdb.query.generation import Generation
 from coocdb.query.matrix import _choose_terms
 from coocdb.query.view import ModalityView
+from coocdb.settings import DEFAULT_MODALITY
 from coocdb.store import words_to_list
 
 AUTO_MIN_DOCUMENTS = 5
@@ -31,6 +32,7 @@ class Vocabulary:
     terms: dict[str, list[str]]
     frequencies: Array  # one for each row
     weights: dict[str, float] = field(default_factory=dict)  # 1 for a modality that is not named
+    too_common: dict[str, list[str]] = field(default_factory=dict)  # left out, and to stay out of updates
 
     def __len__(self) -> int:
         return len(self.frequencies)
@@ -67,17 +69,17 @@ class Vocabulary:
         places = [other.row_of.get(name, {}).get(term, -1) for name, terms in self.terms.items() for term in terms]
         return np.array(places, np.int64)
 
-    def joined(self, other: "Vocabulary", add_frequencies: bool) -> "Vocabulary":
-        """The terms of both, by falling frequency. The other's frequencies add to these, or else replace them."""
+    def joined(self, other: "Vocabulary") -> "Vocabulary":
+        """The terms of both with their frequencies added, by falling frequency and then by text."""
         terms, frequencies = {}, []
         for name in self.terms:
-            found = dict(zip(self.terms[name], self.frequencies[self.rows(name)].tolist(), strict=True))
-            if name in other.terms:
-                for term, count in zip(other.terms[name], other.frequencies[other.rows(name)].tolist(), strict=True):
-                    found[term] = count + add_frequencies * found.get(term, 0)
+            found: Counter[str] = Counter()
+            for one in (self, other):
+                if name in one.terms:
+                    found.update(dict(zip(one.terms[name], one.frequencies[one.rows(name)].tolist(), strict=True)))
             terms[name] = sorted(sorted(found), key=found.__getitem__, reverse=True)
             frequencies += map(found.__getitem__, terms[name])
-        return Vocabulary(terms, np.array(frequencies), self.weights)
+        return replace(self, terms=terms, frequencies=np.array(frequencies, np.float64))
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,27 @@ class TermFilter:
     max_terms: Any = None
     stop_words: Any = "auto"
 
-    def choose(self, generation: Generation, weights: Mapping[str, float]) -> Vocabulary:
-        """The chosen terms of these modalities, each by falling frequency and then by text."""
-        terms, frequencies = {}, []
-        for index, name in enumerate(weights):
-            view = generation.view(name)
-            ids, terms[name] = self._of_modality(name, index == 0)._apply(view, index == 0)
+    def choose(self, views: Mapping[str, ModalityView], weights: Mapping[str, float], old: Vocabulary | None = None) -> Vocabulary:
+        """The chosen terms of these modalities, each by falling frequency and then by text.
+
+        The terms of an `old` vocabulary stay as long as the store holds them.
+        """
+        terms, too_common, frequencies = {}, {}, []
+        for index, (name, view) in enumerate(views.items()):
+            ids, terms[name], common_ids = self._of_modality(name, index == 0)._apply(view, index == 0)
+            if old is None:
+                too_common[name] = view.ranked(common_ids)[1]
+            else:
+                too_common[name] = old.too_common.get(name, [])
+                found = dict(zip(terms[name], ids.tolist(), strict=True))
+                others = [term for term in old.terms[name] if term not in found]
+                found |= zip(others, view.term_ids(others).tolist(), strict=True)
+                held = sorted(term for term in found.keys() - too_common[name] if found[term] >= 0)
+                ids = np.array([found[term] for term in held], np.int64)
+                order = np.argsort(-view.totals.frequency[ids], kind="stable")
+                ids, terms[name] = ids[order], [held[place] for place in order.tolist()]
             frequencies.append(view.totals.frequency[ids])
-        return Vocabulary(terms, np.concatenate(frequencies), dict(weights))
+        return Vocabulary(terms, np.concatenate(frequencies), dict(weights), too_common)
 
     def _of_modality(self, name: str, is_first: bool) -> "TermFilter":
         given = {one.name: getattr(self, one.name) for one in fields(self)}
@@ -106,20 +121,22 @@ class TermFilter:
         plain = {key: value for key, value in given.items() if is_first and not isinstance(value, Mapping)}
         return TermFilter(**plain, **by_name)
 
-    def _apply(self, view: ModalityView, is_first: bool) -> tuple[Array, list[str]]:
+    def _apply(self, view: ModalityView, is_first: bool) -> tuple[Array, list[str], Array]:
+        """The chosen ids, their terms, and the ids of the terms that are too common."""
         n_documents = sum(section.header.n_documents for section in view.sections)
         n_tokens = sum(section.header.n_tokens for section in view.sections)
         # Labels and authors are worth keeping however rare or common they are.
         automatic = self.vocabulary is None and (is_first or n_tokens > _LONGEST_TAG_FIELD * n_documents)
         frequency, documents = view.totals.frequency, view.totals.documents
         allowed = (frequency > 0) & (frequency >= (self.min_frequency or 0)) & (documents >= (self.min_documents or 0))
-        allowed &= documents <= (self.max_share or 1) * n_documents
+        common = documents > (self.max_share or 1) * n_documents
         if automatic:
             has_lower_bound = self.min_frequency is not None or self.min_documents is not None
             usual = allowed & (documents >= (0 if has_lower_bound else AUTO_MIN_DOCUMENTS))
-            usual &= documents <= (self.max_share or AUTO_MAX_SHARE) * n_documents
-            allowed = usual if np.count_nonzero(usual) >= _FEWEST_AFTER_BOUNDS else allowed
-        ids, terms = self._ranked(view, allowed)
+            usually_common = documents > (self.max_share or AUTO_MAX_SHARE) * n_documents
+            if np.count_nonzero(usual & ~usually_common) >= _FEWEST_AFTER_BOUNDS:
+                allowed, common = usual, usually_common
+        ids, terms = self._ranked(view, allowed & ~common)
         if isinstance(self.stop_words, str) and self.stop_words == "auto":
             from coocdb.models.stop_words import carries_meaning
 
@@ -129,7 +146,7 @@ class TermFilter:
             stopped = words_to_list(view.catalog.settings, None, self.stop_words)
             ids, terms = _keeping(ids, terms, lambda term: term not in stopped)
         limit = self.max_terms or (AUTO_MAX_TERMS if automatic else None)
-        return ids[:limit], terms[:limit]
+        return ids[:limit], terms[:limit], np.flatnonzero(common)
 
     def _ranked(self, view: ModalityView, allowed: Array) -> tuple[Array, list[str]]:
         if self.vocabulary is None:
@@ -139,6 +156,16 @@ class TermFilter:
         ids = np.unique(ids[allowed[ids]])
         order, terms = view.ranked(ids)
         return ids[order], terms
+
+
+def matrix_vocabulary(matrix: Any, names: Any) -> Vocabulary:
+    """A matrix's columns as they stand. `names` lists them or maps them to their numbers; by default, the numbers."""
+    n_columns = matrix.shape[1]
+    listed = sorted(names, key=names.get) if isinstance(names, Mapping) else range(n_columns) if names is None else names
+    terms = list(map(str, word_list(listed)))
+    if len(set(terms)) != n_columns or len(terms) != n_columns:
+        raise UsageError(f"The vocabulary must name each of {n_columns:,} columns once, and has {len(terms):,} words.")
+    return Vocabulary({DEFAULT_MODALITY: terms}, np.asarray(matrix.sum(axis=0, dtype=np.float64)))
 
 
 def word_list(words: Iterable[str] | str | os.PathLike[str]) -> list[str]:

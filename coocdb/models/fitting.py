@@ -1,0 +1,274 @@
+"""From an estimator's settings and documents to a trained model."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields, replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from coocdb.errors import DocumentsNotKeptError, UsageError
+from coocdb.models import checks
+from coocdb.models.blocks import Block, matrix_blocks
+from coocdb.models.documents import source_marks, store_blocks, stored_modality
+from coocdb.models.engine import Corpus, Engine, Online, random_phi, require_memory
+from coocdb.models.fitted import Fitted
+from coocdb.models.inputs import DEFAULT_SETTINGS, blocks_of, checked_matrix, is_matrix, is_store, opened, stored
+from coocdb.models.reference import Reference
+from coocdb.models.regularizer import Regularizer
+from coocdb.models.regularizers import TopWords, regularizer_of
+from coocdb.models.training import Trainer, Trial
+from coocdb.models.vocabulary import TermFilter, Vocabulary, matrix_vocabulary
+from coocdb.reader import Reader
+from coocdb.resources import Resources
+
+_RULES = {
+    **dict.fromkeys(("n_topics", "n_passes", "n_iterations"), checks.COUNT),
+    **dict.fromkeys(("min_frequency", "min_documents"), checks.NOT_NEGATIVE.by_modality()),
+    **dict.fromkeys(("batch_size", "jobs"), checks.COUNT.or_none()),
+    "max_share": checks.SHARE.by_modality(),
+    "max_terms": checks.COUNT.by_modality(),
+    "max_perplexity_loss": checks.POSITIVE.or_none(),
+    "delay": checks.NOT_NEGATIVE,
+    "forgetting": checks.SHARE,
+}
+
+
+def planned_regularizers(parameters: Mapping[str, Any]) -> tuple[list[Regularizer], Regularizer | None]:
+    """Those of fixed strength, and the one to tune, if any. That is the listed one of its kind, if there is one."""
+    given, tune = parameters["regularizers"] or (), parameters["tune"]
+    fixed = [regularizer_of(one) for one in ([given] if isinstance(given, str | Regularizer) else given)]
+    if parameters["max_perplexity_loss"] is None:
+        if tune is not None:
+            raise UsageError("tune names the regularizer that max_perplexity_loss is spent on. Give both.")
+        return fixed, None
+    tuned = TopWords(start=min(TopWords.start, parameters["n_passes"] // 2)) if tune is None else regularizer_of(tune)
+    if tune is None or (isinstance(tune, str) and ":" not in tune):
+        tuned = next((one for one in fixed if type(one) is type(tuned)), tuned)
+    return [one for one in fixed if one != tuned], tuned
+
+
+def regularizers_of(parameters: Mapping[str, Any], fitted: Fitted) -> list[Regularizer]:
+    fixed, tuned = planned_regularizers(parameters)
+    taus = [trial.tau for trial in fitted.trials if trial.chosen]
+    return fixed + [replace(tuned, tau=tau) for tau in taus if tuned is not None]
+
+
+class Fitting:
+    """One call of fit or partial_fit. It holds one generation of each store from start to end."""
+
+    def __init__(self, parameters: Mapping[str, Any], documents: Any, old: Fitted | None, stack: ExitStack) -> None:
+        checks.require(parameters, **_RULES)
+        self.options = options = SimpleNamespace(**parameters)
+        self.resources = Resources.of(options.memory, options.jobs, options.progress)
+        self._stack = stack
+        self._is_lasting = is_store(documents)
+        self._filter = TermFilter(**{one.name: parameters[one.name] for one in fields(TermFilter)})
+        self._settings = old.settings if old else DEFAULT_SETTINGS
+        self._store: Reader | None = None
+        self._matrix: Any = None
+        if is_matrix(documents):
+            self._matrix = checked_matrix(documents, old and len(old.vocabulary))
+        else:
+            self._store = stack.enter_context(stored(documents, self._settings, options.memory, options.jobs))
+            self._settings = self._store.settings
+        self._reference_store = self._store
+        if options.reference is not None:
+            self._reference_store = stack.enter_context(opened(options.reference))
+        self.reference = self._reference_store and Reference(self._reference_store._current(), self.resources)
+
+    @classmethod
+    @contextmanager
+    def of(
+        cls, parameters: Mapping[str, Any], documents: Any, old: Fitted | None = None, known: Reference | None = None
+    ) -> Iterator["Fitting"]:
+        with ExitStack() as stack:
+            fitting = cls(parameters, documents, old, stack)
+            if known and fitting.reference:
+                fitting.reference.take_over(known)
+            yield fitting
+
+    def fit(self, held_out: Any = None, phi: Any = None) -> Fitted:
+        vocabulary = self.choose_vocabulary()
+        return self.train(vocabulary, self.blocks(vocabulary), held_out, phi)
+
+    def train(self, vocabulary: Vocabulary, blocks: Iterable[Block], held_out: Any = None, phi: Any = None) -> Fitted:
+        options = self.options
+        fixed, tuned = planned_regularizers(vars(options))
+        engine = Engine(vocabulary, self._start(vocabulary, phi), self.resources, **self._engine_options(fixed))
+        engine.check(everything := [*fixed, *filter(None, [tuned])])
+        for late in (one for one in everything if one.start >= options.n_passes):
+            raise UsageError(
+                f"{type(late).__name__} starts after {late.start} passes, and there are only {options.n_passes}. "
+                "Raise the passes or lower its start."
+            )
+        trainer, trials = self._trainer(vocabulary, blocks, held_out), list[Trial]()
+        if tuned is None:
+            run = trainer.finish(engine)
+        else:
+            run, trials = trainer.tune(engine, tuned, options.max_perplexity_loss, self.default_scorer(vocabulary))
+        return self._result(run.engine, trainer.corpus, run.history, self._marks(), trials)
+
+    def update(self, old: Fitted, n_passes: int, held_out: Any = None) -> Fitted:
+        self._require_same_kind(old)
+        marks, seen = self._marks(), set(old.sources)
+        if marks and marks.keys() == seen:
+            return old
+        has_grown = not seen.isdisjoint(marks)
+        vocabulary = self._updated_vocabulary(old, has_grown)
+        everything = self.blocks(vocabulary)
+        new = self.blocks(vocabulary, {marks[mark] for mark in marks.keys() - seen}) if has_grown else everything
+        regularizers, (phi, settled) = regularizers_of(vars(self.options), old), old.grown(vocabulary)
+        options = self._engine_options(regularizers)
+        engine = Engine.resumed(vocabulary, phi, settled, old.n_passes, self.resources, **options)
+        engine.check(regularizers)
+        trainer = self._trainer(vocabulary, everything, held_out)
+        has_new_words = any(block.counts.any() for block in new)
+        if not (has_new_words or has_grown):
+            n_new = sum(block.n_documents for block in new)
+            return replace(old, n_documents=old.n_documents + n_new, n_skipped=old.n_skipped + n_new)
+        with self.resources.progress.bar("Updating", n_passes + has_grown, "passes") as advance:
+            # The old documents' turn comes last: it finds the new words in them, and forgets what was removed.
+            for corpus, counts in [(new, settled)] * (n_passes * has_new_words) + [(everything, None)] * has_grown:
+                engine.offline_pass(Corpus(corpus), settled=counts)
+                engine.n_passes = old.n_passes  # an update holds the schedules where training left them
+                advance(1)
+        history = [*old.history, {"perplexity": engine.perplexity(trainer.corpus)} | trainer.scores(engine)]
+        fitted = self._result(engine, trainer.corpus, history, marks if has_grown else [*seen, *marks], old.trials)
+        if not has_grown:
+            fitted.n_documents += old.n_documents
+            fitted.n_skipped += old.n_skipped
+        return fitted
+
+    def choose_vocabulary(self) -> Vocabulary:
+        if self._store is None:
+            if replace(self._filter, vocabulary=None) != TermFilter() or self.options.modalities is not None:
+                raise UsageError("Every column of a matrix is modelled. Choose the words when you build the matrix.")
+            vocabulary = matrix_vocabulary(self._matrix, self.options.vocabulary)
+        else:
+            generation = self._store._current()
+            if not generation.segments:
+                raise UsageError("There are no documents with words to train on. Add some first.")
+            weights = self._weights(generation.view().name)
+            vocabulary = self._filter.choose({name: generation.view(name) for name in weights}, weights)
+        return _not_empty(vocabulary)
+
+    def blocks(self, vocabulary: Vocabulary, sources: set[int] | None = None) -> Iterable[Block]:
+        free_bytes = require_memory(len(vocabulary), self.options.n_topics, self.resources)
+        if self._store is None:
+            return matrix_blocks(self._matrix)
+        share = 2 if sources is None else 8
+        return store_blocks(self._store._current(), vocabulary, self.resources, free_bytes // share, sources)
+
+    def default_scorer(self, vocabulary: Vocabulary) -> Any:
+        """For the first measure asked for, or else the best one that the reference allows; None without a reference."""
+        if self.reference is None:
+            return None
+        view = self.reference.generation.view(stored_modality(self.reference.generation, vocabulary))
+        best = "ppmi_tf" if not view.catalog.settings.keep_documents else "c_npmi" if view.ordered else "u_mass"
+        return next(iter(self._scorers(vocabulary, self.options.coherence or best).values()))
+
+    def _scorers(self, vocabulary: Vocabulary, measures: Any) -> dict[str, Any]:
+        if not measures:
+            return {}
+        if self._reference_store is None or self.reference is None:
+            raise UsageError("Coherence needs word pairs, and a matrix has none. Give a store as the reference.")
+        modality, memory = stored_modality(self.reference.generation, vocabulary), self.resources.budget_bytes // 8
+        options: dict[str, Any] = {"modality": modality, "memory": max(memory, 1024), "jobs": self.resources.jobs}
+        names = [measures] if isinstance(measures, str) else measures
+        return {name: self._reference_store.scorer(name, **options) for name in names}
+
+    def _weights(self, main: str) -> dict[str, float]:
+        given = self.options.modalities or main
+        names = [given] if isinstance(given, str) else given
+        weights = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names, 1.0)
+        for name, weight in weights.items():
+            checks.require({f"The weight of {name!r}": weight}, **{f"The weight of {name!r}": checks.POSITIVE})
+        for name, value in vars(self._filter).items():
+            if isinstance(value, Mapping) and not value.keys() <= weights.keys():
+                raise UsageError(f"A dict as {name} gives a value for each modality, of: {', '.join(weights)}.")
+        return {name: float(weight) for name, weight in weights.items()}
+
+    def _start(self, vocabulary: Vocabulary, phi: Any) -> Any:
+        shape, seed = (len(vocabulary), self.options.n_topics), self.options.random_state
+        require_memory(*shape, self.resources)
+        if phi is None:
+            seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+            checks.require({"random_state": seed}, random_state=checks.SEED.or_none())
+            return random_phi(*shape, seed)
+        phi = np.asarray(phi, np.float32)
+        if phi.shape != shape or not (phi.min() >= 0 and 0 < phi.max() < np.inf):
+            raise UsageError(f"phi must be finite, not negative, and of shape {shape}: (terms, topics).")
+        return phi
+
+    def _engine_options(self, regularizers: list[Regularizer]) -> dict[str, Any]:
+        return {"n_iterations": self.options.n_iterations, "regularizers": regularizers, "reference": self.reference}
+
+    def _trainer(self, vocabulary: Vocabulary, blocks: Iterable[Block], held_out: Any) -> Trainer:
+        options = self.options
+        online = options.batch_size and Online(options.batch_size, options.delay, options.forgetting)
+        trainer = Trainer(Corpus(blocks), options.n_passes, online, None, self._scorers(vocabulary, options.coherence))
+        if held_out is not None:
+            reading = blocks_of(held_out, vocabulary, self._settings, self.resources, again=True)
+            trainer.held_out = Corpus(self._stack.enter_context(reading))
+        return trainer
+
+    def _marks(self) -> dict[str, int]:
+        return source_marks(self._store._current()) if self._store and self._is_lasting else {}
+
+    def _require_same_kind(self, old: Fitted) -> None:
+        if self.options.n_topics != old.phi.shape[1]:
+            raise UsageError(f"The model has {old.phi.shape[1]} topics, and an update keeps them. Train a new one.")
+        if (self._settings.tokenizer, self._settings.lowercase) != (old.settings.tokenizer, old.settings.lowercase):
+            raise UsageError("This store has another tokenizer or case than the model's. Train a new model on it.")
+        if not self._settings.keep_documents:
+            raise DocumentsNotKeptError("An update needs the documents, and the store holds counts only.")
+
+    def _updated_vocabulary(self, old: Fitted, has_grown: bool) -> Vocabulary:
+        if self._store is None:
+            return replace(old.vocabulary, frequencies=old.vocabulary.frequencies + self._matrix.sum(axis=0))
+        generation, weights = self._store._current(), old.vocabulary.weights
+        if not generation.segments:
+            return old.vocabulary
+        names = {name: stored_modality(generation, old.vocabulary, name) for name in old.vocabulary.terms}
+        held = {name: stored for name, stored in names.items() if stored in generation.manifest.modality_ids}
+        if not held:
+            raise UsageError(f"The store has none of the model's modalities: {', '.join(names)}.")
+        views = {name: generation.view(stored) for name, stored in held.items()}
+        chosen = self._filter.choose(views, weights, old.vocabulary)
+        return _not_empty(chosen) if has_grown else old.vocabulary.joined(chosen)
+
+    def _result(
+        self, engine: Engine, corpus: Corpus, history: list[dict[str, float]], marks: Iterable[str], trials: list[Trial]
+    ) -> Fitted:
+        collapsed = np.flatnonzero(~engine.phi[engine.vocabulary.rows()].any(axis=0)).tolist()
+        if collapsed:
+            logging.getLogger("coocdb").warning(
+                f"{len(collapsed)} of {engine.n_topics} topics collapsed and have no words: "
+                f"{', '.join(map(str, collapsed))}. Unless you are selecting topics, weaken the regularizers."
+            )
+        return Fitted(
+            vocabulary=engine.vocabulary,
+            phi=engine.phi,
+            counts=engine.counts,
+            settings=self._settings,
+            history=history,
+            n_passes=engine.n_passes,
+            n_documents=corpus.n_documents,
+            n_skipped=corpus.n_empty,
+            perplexity=history[-1]["perplexity"],
+            sources=sorted(marks),
+            trials=trials,
+        )
+
+
+def _not_empty(vocabulary: Vocabulary) -> Vocabulary:
+    for name in vocabulary.terms:
+        if not vocabulary.frequencies[vocabulary.rows(name)].any():
+            raise UsageError(
+                f"The vocabulary of modality {name!r} is empty: no word of the documents passes the word lists and "
+                "the frequency bounds. Loosen them."
+            )
+    return vocabulary

@@ -1,0 +1,56 @@
+"""The loops behind topics' top words."""
+
+from coocdb.arrays import Array
+from coocdb.jit import Pointer, helper, int64, kernel, lesser, pointer, prefetch
+
+_MIXER = 0x1E3779B97F4A7C15
+_KEYS_AHEAD = 16
+
+
+@helper
+def _replace_lightest(weights: Pointer, rows: Pointer, at: int, size: int, weight: float, row: int) -> None:
+    """In a heap whose root is its lightest item; of equal ones, that of the latest row."""
+    place = int64(0)
+    while (child := 2 * place + 1) < size:
+        left, right = at + child, at + lesser(child + 1, size - 1)
+        child += (weights[right] < weights[left]) | ((weights[right] == weights[left]) & (rows[right] > rows[left]))
+        if weights[at + child] >= weight:
+            break
+        weights[at + place], rows[at + place] = weights[at + child], rows[at + child]
+        place = child
+    weights[at + place], rows[at + place] = weight, row
+
+
+@kernel
+def find_heaviest(matrix: Array, start: int, stop: int, weights: Array, rows: Array, floors: Array) -> None:
+    """For columns [start, stop), the largest positive values and their rows, in no order. The outputs start at 0."""
+    size, lightest = weights.shape[1], pointer(floors)
+    for row in range(len(matrix)):
+        values = pointer(matrix[row])
+        for t in range(start, stop):
+            if values[t] > lightest[t - start]:
+                _replace_lightest(pointer(weights), pointer(rows), t * size, size, values[t], row)
+                lightest[t - start] = pointer(weights)[t * size]
+
+
+@helper
+def _slot_of(key: int, mask: int) -> int:
+    return (((key ^ key >> 29) * _MIXER) >> 31) & mask
+
+
+@kernel
+def place_keys(keys: Array, table: Array, slots: Array, new: Array) -> int:
+    """Find each key's slot in an open-addressing table, where 0 is empty. List the keys entered, and count them."""
+    mask, entries, wanted, n_new = len(table) - 1, pointer(table), pointer(keys), 0
+    for i in range(len(keys)):
+        prefetch(entries, _slot_of(wanted[lesser(i + _KEYS_AHEAD, len(keys) - 1)], mask))
+        slot = _slot_of(wanted[i], mask)
+        while entries[slot] != wanted[i]:
+            if entries[slot] == 0:
+                entries[slot] = wanted[i]
+                pointer(new)[n_new] = i
+                n_new += 1
+            else:
+                slot = (slot + 1) & mask
+        pointer(slots)[i] = slot
+    return n_new
