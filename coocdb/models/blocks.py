@@ -37,7 +37,7 @@ class Block(NamedTuple):
     def sharing(cls, matrix: Any) -> "Block":
         """`of` for values that need not be counts."""
         arrays = (matrix.indptr, np.int64), (matrix.indices, np.int32), (matrix.data, np.float32)
-        return cls(*(np.require(array, dtype, "CW") for array, dtype in arrays))
+        return cls(*(np.require(array, dtype, ["C", "W"]) for array, dtype in arrays))
 
     @property
     def n_documents(self) -> int:

@@ -70,14 +70,15 @@ class Fitting:
         self._store: Reader | None = None
         self._matrix: Any = None
         if is_matrix(documents):
-            self._matrix = checked_matrix(documents, old and len(old.vocabulary))
+            self._matrix = checked_matrix(documents, len(old.vocabulary) if old else None)
         else:
             self._store = stack.enter_context(stored(documents, self._settings, options.memory, options.jobs))
             self._settings = self._store.settings
         self._reference_store = self._store
         if options.reference is not None:
             self._reference_store = stack.enter_context(opened(options.reference))
-        self.reference = self._reference_store and Reference(self._reference_store._current(), self.resources)
+        store = self._reference_store
+        self.reference = Reference(store._current(), self.resources) if store else None
 
     @classmethod
     @contextmanager

@@ -46,7 +46,7 @@ class Unsaved(Regularizer):
         )
 
 
-def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fitted) -> None:
+def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fitted, overwrite: bool) -> None:
     vocabulary = fitted.vocabulary
     saved = {key: value for key, value in parameters.items() if key not in _OF_THIS_MACHINE}
     for key in ("vocabulary", "stop_words"):
@@ -65,7 +65,7 @@ def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fi
         "trials": fitted.trials,
     } | {key: getattr(fitted, key) for key in _AS_THEY_ARE}
     text = np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8)
-    with output_file(path) as file:
+    with output_file(path, overwrite) as file:
         np.savez(file, header=text, phi=fitted.phi, counts=fitted.counts, frequencies=vocabulary.frequencies)
 
 
@@ -89,7 +89,9 @@ def load(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Fitted]:
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, NotImplementedError) as error:
-        raise InputError(f"{path} is not a topic model of coocdb's, or is damaged. `coocdb train` makes one.") from error
+        raise InputError(
+            f"{path} is not a topic model of coocdb's, or is damaged. `coocdb train` makes one."
+        ) from error
 
 
 def _with_files_read(words: Any) -> Any:

@@ -57,7 +57,11 @@ class CountTriangle:
         budget_bytes -= sum(map(_n_bytes, self._kept.values()))
 
         def add_up(rows: Rows) -> tuple[dict[tuple[SectionKey, Rows], csr_array], tuple[Array, ...]]:
-            new = {(key, rows): self._read(sums, rows) for key, sums in readers.items() if sums and (key, rows) not in self._kept}
+            new = {
+                (key, rows): self._read(sums, rows)
+                for key, sums in readers.items()
+                if sums and (key, rows) not in self._kept
+            }
             first, *others = (new[key, rows] if (key, rows) in new else self._kept[key, rows] for key in readers)
             total = sum(others, first.astype(np.int64)) if others else first
             cells = np.flatnonzero(total.data >= min_count)

@@ -95,7 +95,7 @@ class Regularizer:
         if not (isinstance(self.decay, Real) and 0 < float(self.decay) <= 1):
             raise UsageError(f"{name}: decay must be above 0 and at most 1, not {self.decay!r}.")
         bounds = [self.start, self.start + 1 if self.stop is None and isinstance(self.start, int) else self.stop]
-        if not (all(isinstance(bound, Integral) for bound in bounds) and 0 <= self.start < (self.stop or math.inf)):
+        if not (all(isinstance(bound, Integral) for bound in bounds) and 0 <= self.start < (bounds[1] or 0)):
             raise UsageError(f"{name}: start and stop must be passes, from 0 and in that order, not {bounds}.")
         if self.topics is not None and not (len(self.topics) and set(self.topics) <= set(range(state.n_topics))):
             raise UsageError(f"{name}: topics must list numbers from 0 to {state.n_topics - 1}, not {self.topics}.")

@@ -163,15 +163,15 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             "start_index": 0,
         }
 
-    def plot_trade_off(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot_trade_off(self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> Any:
         """Coherence against perplexity for the strengths tried, as a matplotlib Figure; saved too if given a path."""
         from coocdb.models.plots import trade_off_plot
 
-        return trade_off_plot(self.trade_off_, self.max_perplexity_loss, path)
+        return trade_off_plot(self.trade_off_, self.max_perplexity_loss, path, overwrite)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file of arrays and JSON. It appears whole or not at all."""
-        model_file.save(path, self.get_params(deep=False), self._fitted)
+        model_file.save(path, self.get_params(deep=False), self._fitted, overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

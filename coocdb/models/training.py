@@ -128,8 +128,13 @@ def scored_topics(engine: Engine) -> list[list[str]]:
     return [[term for term, _ in topic] for topic in topics if topic]
 
 
-def _trial(tau: float, run: Run, plain: Run, scorer: Any) -> Trial:
-    topics = scored_topics(run.engine)
-    words = [word for topic in topics for word in topic]
+def quality(topics: list[list[str]], scorer: Any) -> tuple[float | None, float]:
+    """The coherence of the topics that have words, if it can be scored, and the share of distinct words in them."""
+    topics, words = list(filter(None, topics)), [word for topic in topics for word in topic]
     coherence = scorer.score(topics).mean if scorer and len(words) > len(topics) else None
-    return Trial(tau, run.perplexity, run.perplexity / plain.perplexity - 1, coherence, len(set(words)) / len(words))
+    return coherence, len(set(words)) / len(words)
+
+
+def _trial(tau: float, run: Run, plain: Run, scorer: Any) -> Trial:
+    loss = run.perplexity / plain.perplexity - 1
+    return Trial(tau, run.perplexity, loss, *quality(scored_topics(run.engine), scorer))

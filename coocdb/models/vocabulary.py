@@ -71,7 +71,7 @@ class Vocabulary:
 
     def joined(self, other: "Vocabulary") -> "Vocabulary":
         """The terms of both with their frequencies added, by falling frequency and then by text."""
-        terms, frequencies = {}, []
+        terms, frequencies = {}, list[float]()
         for name in self.terms:
             found: Counter[str] = Counter()
             for one in (self, other):
@@ -93,7 +93,9 @@ class TermFilter:
     max_terms: Any = None
     stop_words: Any = "auto"
 
-    def choose(self, views: Mapping[str, ModalityView], weights: Mapping[str, float], old: Vocabulary | None = None) -> Vocabulary:
+    def choose(
+        self, views: Mapping[str, ModalityView], weights: Mapping[str, float], old: Vocabulary | None = None
+    ) -> Vocabulary:
         """The chosen terms of these modalities, each by falling frequency and then by text.
 
         The terms of an `old` vocabulary stay as long as the store holds them.
@@ -161,8 +163,8 @@ class TermFilter:
 def matrix_vocabulary(matrix: Any, names: Any) -> Vocabulary:
     """A matrix's columns as they stand. `names` lists them or maps them to their numbers; by default, the numbers."""
     n_columns = matrix.shape[1]
-    listed = sorted(names, key=names.get) if isinstance(names, Mapping) else range(n_columns) if names is None else names
-    terms = list(map(str, word_list(listed)))
+    listed: Any = range(n_columns) if names is None else names
+    terms = list(map(str, sorted(names, key=names.__getitem__) if isinstance(names, Mapping) else word_list(listed)))
     if len(set(terms)) != n_columns or len(terms) != n_columns:
         raise UsageError(f"The vocabulary must name each of {n_columns:,} columns once, and has {len(terms):,} words.")
     return Vocabulary({DEFAULT_MODALITY: terms}, np.asarray(matrix.sum(axis=0, dtype=np.float64)))
