@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import coocdb
 from coocdb import Regularizer, TopicModel, UsageError
 from coocdb import regularizers as r
+from coocdb.ingest import addition
 from coocdb.models import pair_caches
 from coocdb.models.blocks import matrix_blocks
 from coocdb.models.engine import Corpus, Engine, random_phi
@@ -18,7 +19,6 @@ from coocdb.models.reference import Reference
 from coocdb.models.vocabulary import Vocabulary
 from coocdb.query.measures import measure_of
 from coocdb.resources import Resources
-from coocdb.storage import merge_policy
 from tests import model_twin as twin
 from tests.support import scratch_store
 from tests.twin import Twin
@@ -38,8 +38,7 @@ def reference():
 
 @pytest.fixture
 def no_merging(monkeypatch):
-    monkeypatch.setattr(merge_policy, "_TINY_POSITIONS", 0)
-    monkeypatch.setattr(merge_policy, "_SMALL_POSITIONS", 0)
+    monkeypatch.setattr(addition, "first_to_merge", lambda live, new: len(live))
 
 
 @dataclass(frozen=True)

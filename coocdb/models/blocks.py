@@ -100,11 +100,12 @@ def matrix_blocks(matrix: Any) -> list[Block]:
     return [whole.documents(*rows) for rows in ranges_by_weight(np.diff(whole.offsets), BLOCK_CELLS)]
 
 
-def cut_at_multiples(blocks: Iterable[Block], step: int) -> Iterator[tuple[int, Block]]:
-    """The same documents in blocks that cross no multiple of `step`, each with its first document's number."""
+def cut_at_multiples(blocks: Iterable[Block], *steps: int) -> Iterator[tuple[int, Block]]:
+    """The same documents in blocks that cross no multiple of any step, each with its first document's number."""
     first = 0
     for block in blocks:
-        edges = sorted({0, *range(-first % step, block.n_documents, step), block.n_documents})
+        cuts = (cut for step in steps for cut in range(-first % step, block.n_documents, step))
+        edges = sorted({0, *cuts, block.n_documents})
         for start, stop in pairwise(edges):
             yield first + start, block.documents(start, stop)
         first += block.n_documents

@@ -1,7 +1,8 @@
 """Refusing estimators' impossible settings, by name."""
 
 import math
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ SEED = _rule(Integral, lambda value: value >= 0, "a whole number from 0")
 POSITIVE = _rule(Real, lambda value: 0 < value < math.inf, "a number above 0")
 NOT_NEGATIVE = _rule(Real, lambda value: 0 <= value < math.inf, "a number from 0")
 SHARE = _rule(Real, lambda value: 0 < value <= 1, "above 0 and at most 1")
+WORDS = _rule(object, lambda value: isinstance(value, Collection | os.PathLike), "a list of words or a file's path")
 
 
 def require(values: Mapping[str, Any], **rules: Rule) -> None:

@@ -71,14 +71,6 @@ def require_memory(n_words: int, n_topics: int, resources: Resources) -> int:
     return resources.budget_bytes - needed
 
 
-def _read(corpus: Corpus, step: int) -> Iterator[tuple[int, Block]]:
-    corpus.n_documents = corpus.n_empty = 0
-    for first, block in cut_at_multiples(corpus.blocks, step):
-        corpus.n_documents += block.n_documents
-        corpus.n_empty += int(np.count_nonzero(np.diff(block.offsets) == 0))
-        yield first, block
-
-
 class Engine:
     """Holds Phi and improves it. The starting `phi` is (words, topics), and need not be normalized."""
 
@@ -160,13 +152,12 @@ class Engine:
             topic_masses[rows] = masses[rows].sum() / self.n_topics
         if not self._counts.any():
             self._counts = padded(self.phi * topic_masses)
-        pieces = _read(corpus, online.batch_size)
+        pieces = self._pieces(corpus, online.batch_size)
         for _, grouped in groupby(pieces, lambda piece: piece[0] // online.batch_size):
-            batch, in_batch = list(grouped), Likelihood()
-            counts = self._expected_counts(corpus, batch, in_batch)
-            likelihood.add(in_batch)
-            if in_batch.tokens > 0:
-                counts *= masses.sum() / (in_batch.tokens * corpus.weight)
+            batch = list(grouped)
+            counts = self._expected_counts(corpus, batch, likelihood)
+            if mass := float(counts.sum()):
+                counts *= float(masses.sum()) / mass
                 counts[:, : self.n_topics] += _ONLINE_FLOOR * topic_masses
                 self.n_updates += 1
                 n_documents = sum(block.n_documents for _, block in batch)
@@ -189,9 +180,14 @@ class Engine:
             inference.run(first, block, likelihood)
         return likelihood.perplexity
 
-    def _pieces(self, corpus: Corpus) -> Iterator[tuple[int, Block]]:
-        step = 1 << max(6, (_THETA_FLOATS // self.n_topics).bit_length() - 1)
-        return _read(corpus, min(step, _SUMMED_DOCUMENTS))
+    def _pieces(self, corpus: Corpus, *steps: int) -> Iterator[tuple[int, Block]]:
+        """Blocks whose Theta is small, each with its first document's number."""
+        step = min(1 << max(6, (_THETA_FLOATS // self.n_topics).bit_length() - 1), _SUMMED_DOCUMENTS)
+        corpus.n_documents = corpus.n_empty = 0
+        for first, block in cut_at_multiples(corpus.blocks, step, *steps):
+            corpus.n_documents += block.n_documents
+            corpus.n_empty += int(np.count_nonzero(np.diff(block.offsets) == 0))
+            yield first, block
 
     def _state(self, counts: Array) -> State:
         counts = counts[:, : self.n_topics]

@@ -1,6 +1,7 @@
 """What a trained topic model is, apart from its settings, and how it grows."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Fitted:
     n_skipped: int
     perplexity: float
     sources: list[str] = field(default_factory=list)  # marks of what was read from stores
+    is_of_one_store: bool = False  # if so, reading that store again gives all the counts
+    word_lists: dict[str, Any] = field(default_factory=dict)  # what the settings that name files held
     trials: list[Trial] = field(default_factory=list)
 
     def grown(self, vocabulary: Vocabulary) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """From an estimator's settings and documents to a trained model."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
@@ -20,7 +21,7 @@ from coocdb.models.reference import Reference
 from coocdb.models.regularizer import Regularizer
 from coocdb.models.regularizers import TopWords, regularizer_of
 from coocdb.models.training import Trainer, Trial
-from coocdb.models.vocabulary import TermFilter, Vocabulary, matrix_vocabulary
+from coocdb.models.vocabulary import TermFilter, Vocabulary, matrix_vocabulary, word_list
 from coocdb.reader import Reader
 from coocdb.resources import Resources
 
@@ -28,6 +29,7 @@ _RULES = {
     **dict.fromkeys(("n_topics", "n_passes", "n_iterations"), checks.COUNT),
     **dict.fromkeys(("min_frequency", "min_documents"), checks.NOT_NEGATIVE.by_modality()),
     **dict.fromkeys(("batch_size", "jobs"), checks.COUNT.or_none()),
+    **dict.fromkeys(("vocabulary", "stop_words"), checks.WORDS.or_none()),
     "max_share": checks.SHARE.by_modality(),
     "max_terms": checks.COUNT.by_modality(),
     "max_perplexity_loss": checks.POSITIVE.or_none(),
@@ -65,7 +67,9 @@ class Fitting:
         self.resources = Resources.of(options.memory, options.jobs, options.progress)
         self._stack = stack
         self._is_lasting = is_store(documents)
-        self._filter = TermFilter(**{one.name: parameters[one.name] for one in fields(TermFilter)})
+        read = {key: _with_files_read(parameters[key]) for key in ("vocabulary", "stop_words")}
+        self._word_lists = {key: words for key, words in read.items() if words is not parameters[key]}
+        self._filter = TermFilter(**{one.name: parameters[one.name] for one in fields(TermFilter)} | read)
         self._settings = old.settings if old else DEFAULT_SETTINGS
         self._store: Reader | None = None
         self._matrix: Any = None
@@ -115,12 +119,13 @@ class Fitting:
     def update(self, old: Fitted, n_passes: int, held_out: Any = None) -> Fitted:
         self._require_same_kind(old)
         marks, seen = self._marks(), set(old.sources)
-        if marks and marks.keys() == seen:
+        has_grown = old.is_of_one_store and not seen.isdisjoint(marks)
+        unseen = {marks[mark] for mark in marks.keys() - seen} if marks else None
+        if marks and not unseen and (marks.keys() == seen or not has_grown):
             return old
-        has_grown = not seen.isdisjoint(marks)
-        vocabulary = self._updated_vocabulary(old, has_grown)
-        everything = self.blocks(vocabulary)
-        new = self.blocks(vocabulary, {marks[mark] for mark in marks.keys() - seen}) if has_grown else everything
+        vocabulary = self._updated_vocabulary(old, has_grown, unseen)
+        new = self.blocks(vocabulary, unseen)
+        everything = self.blocks(vocabulary) if has_grown else new
         regularizers, (phi, settled) = regularizers_of(vars(self.options), old), old.grown(vocabulary)
         options = self._engine_options(regularizers)
         engine = Engine.resumed(vocabulary, phi, settled, old.n_passes, self.resources, **options)
@@ -137,8 +142,9 @@ class Fitting:
                 engine.n_passes = old.n_passes  # an update holds the schedules where training left them
                 advance(1)
         history = [*old.history, {"perplexity": engine.perplexity(trainer.corpus)} | trainer.scores(engine)]
-        fitted = self._result(engine, trainer.corpus, history, marks if has_grown else [*seen, *marks], old.trials)
+        fitted = self._result(engine, trainer.corpus, history, marks if has_grown else {*seen, *marks}, old.trials)
         if not has_grown:
+            fitted.is_of_one_store = False
             fitted.n_documents += old.n_documents
             fitted.n_skipped += old.n_skipped
         return fitted
@@ -147,7 +153,7 @@ class Fitting:
         if self._store is None:
             if replace(self._filter, vocabulary=None) != TermFilter() or self.options.modalities is not None:
                 raise UsageError("Every column of a matrix is modelled. Choose the words when you build the matrix.")
-            vocabulary = matrix_vocabulary(self._matrix, self.options.vocabulary)
+            vocabulary = matrix_vocabulary(self._matrix, self._filter.vocabulary)
         else:
             generation = self._store._current()
             if not generation.segments:
@@ -227,7 +233,7 @@ class Fitting:
         if not self._settings.keep_documents:
             raise DocumentsNotKeptError("An update needs the documents, and the store holds counts only.")
 
-    def _updated_vocabulary(self, old: Fitted, has_grown: bool) -> Vocabulary:
+    def _updated_vocabulary(self, old: Fitted, has_grown: bool, unseen: set[int] | None) -> Vocabulary:
         if self._store is None:
             return replace(old.vocabulary, frequencies=old.vocabulary.frequencies + self._matrix.sum(axis=0))
         generation, weights = self._store._current(), old.vocabulary.weights
@@ -239,7 +245,12 @@ class Fitting:
             raise UsageError(f"The store has none of the model's modalities: {', '.join(names)}.")
         views = {name: generation.view(stored) for name, stored in held.items()}
         chosen = self._filter.choose(views, weights, old.vocabulary)
-        return _not_empty(chosen) if has_grown else old.vocabulary.joined(chosen)
+        if has_grown:
+            return _not_empty(chosen)
+        frequencies = np.zeros(len(chosen))
+        for block in self.blocks(chosen, unseen):
+            frequencies += np.bincount(block.words, block.counts, len(chosen))
+        return old.vocabulary.joined(replace(chosen, frequencies=frequencies))
 
     def _result(
         self, engine: Engine, corpus: Corpus, history: list[dict[str, float]], marks: Iterable[str], trials: list[Trial]
@@ -261,8 +272,16 @@ class Fitting:
             n_skipped=corpus.n_empty,
             perplexity=history[-1]["perplexity"],
             sources=sorted(marks),
+            is_of_one_store=self._is_lasting,
+            word_lists=self._word_lists,
             trials=trials,
         )
+
+
+def _with_files_read(words: Any) -> Any:
+    if isinstance(words, Mapping):
+        return {key: _with_files_read(value) for key, value in words.items()}
+    return word_list(words) if isinstance(words, str | os.PathLike) and words != "auto" else words
 
 
 def _not_empty(vocabulary: Vocabulary) -> Vocabulary:

@@ -34,7 +34,7 @@ def is_matrix(documents: Any) -> bool:
         return True
     if hasattr(documents, "__array__"):
         array = np.asarray(documents)
-        return array.dtype.kind not in "US" and not (array.size and isinstance(array.flat[0], str | list | Mapping))
+        return array.dtype.kind not in "US" and (array.ndim > 1 or array.dtype.kind != "O")
     first = documents[0] if isinstance(documents, list | tuple) and documents else None
     return isinstance(first, list | tuple | np.ndarray) and len(first) > 0 and isinstance(first[0], Number)
 

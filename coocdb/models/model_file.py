@@ -15,7 +15,7 @@ from coocdb.models.fitted import Fitted
 from coocdb.models.regularizer import Regularizer, State
 from coocdb.models.regularizers import BY_NAME
 from coocdb.models.training import Trial
-from coocdb.models.vocabulary import Vocabulary, word_list
+from coocdb.models.vocabulary import Vocabulary
 from coocdb.output_file import output_file
 from coocdb.reader import Reader
 from coocdb.settings import Settings
@@ -24,7 +24,7 @@ KIND = "coocdb topic model"
 VERSION = 1
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
 _OF_THIS_MACHINE = "memory", "jobs", "progress"
-_AS_THEY_ARE = "history", "n_passes", "n_documents", "n_skipped", "perplexity", "sources"
+_AS_THEY_ARE = "history", "n_passes", "n_documents", "n_skipped", "perplexity", "sources", "is_of_one_store"
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,7 @@ class Unsaved(Regularizer):
 
 def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fitted, overwrite: bool) -> None:
     vocabulary = fitted.vocabulary
-    saved = {key: value for key, value in parameters.items() if key not in _OF_THIS_MACHINE}
-    for key in ("vocabulary", "stop_words"):
-        saved[key] = _with_files_read(saved[key])
+    saved = {key: value for key, value in parameters.items() if key not in _OF_THIS_MACHINE} | fitted.word_lists
     if (reference := saved["reference"]) is not None:
         folder = reference._current().catalog.folder.path if isinstance(reference, Reader) else reference
         saved["reference"] = os.path.abspath(os.path.expanduser(folder))
@@ -94,13 +92,9 @@ def load(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Fitted]:
         ) from error
 
 
-def _with_files_read(words: Any) -> Any:
-    if isinstance(words, Mapping):
-        return {key: _with_files_read(value) for key, value in words.items()}
-    return word_list(words) if isinstance(words, str | os.PathLike) and words != "auto" else words
-
-
 def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if not isinstance(value, Regularizer):
         return value.tolist() if hasattr(value, "tolist") else sorted(value) if isinstance(value, Set) else list(value)
     options = {one.name: getattr(value, one.name) for one in fields(value)}

@@ -11,7 +11,8 @@ _KEYS_AHEAD = 16
 def _replace_lightest(weights: Pointer, rows: Pointer, at: int, size: int, weight: float, row: int) -> None:
     """In a heap whose root is its lightest item; of equal ones, that of the latest row."""
     place = int64(0)
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         left, right = at + child, at + lesser(child + 1, size - 1)
         child += (weights[right] < weights[left]) | ((weights[right] == weights[left]) & (rows[right] > rows[left]))
         if weights[at + child] >= weight:
