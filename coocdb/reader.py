@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from coocdb.coherence.measures import Top, Width
     from coocdb.coherence.report import CoherenceReport, Explanation
     from coocdb.coherence.scorer import Scorer
+    from coocdb.query.concordance import Passage
     from coocdb.query.matrix import PairMatrix
 
 
@@ -228,6 +229,26 @@ class Reader(ABC):
         method = Method.of(measure, width, top, shift, missing)
         resources = Resources.of(jobs=jobs) if memory is None else Resources.of(memory, jobs)
         return Scorer(self._current, method, modality, resources, keep=memory is not None)
+
+    def concordance(
+        self,
+        first: str,
+        second: str | None = None,
+        *,
+        top: int | None = 20,
+        offset: int = 0,
+        context: int = 6,
+        window: int | None = None,
+        modality: str | None = None,
+    ) -> "list[Passage]":
+        """Where a word or phrase stands, or two of them within `window` (by default the store's), in text order.
+
+        Skips `offset` passages, and gives `context` tokens on each side.
+        """
+        from coocdb.query.concordance import concordance
+
+        generation, words = self._current(), [first] if second is None else [first, second]
+        return concordance(generation, generation.view(modality), words, _checked_top(top), offset, context, window)
 
 
 class Snapshot(Reader):

@@ -53,6 +53,13 @@ def measure_name(measure: str) -> str:
     return name
 
 
+def options_for(measure: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Of options given for several measures, those that this one takes."""
+    definition = DEFINITIONS[measure]
+    takes = {"width": not definition.counts, "shift": definition.formula is ppmi}
+    return {name: value for name, value in options.items() if takes.get(name, True)}
+
+
 @dataclass(frozen=True)
 class Method:
     """A measure with its options. Use `Method.of` to make one."""

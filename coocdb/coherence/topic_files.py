@@ -127,8 +127,13 @@ def topics_of_table(rows: list[list[str]], header: list[str] | None = None) -> l
         for pattern in (_WORDS_COLUMN, _WEIGHT_COLUMN)
     )
     naming = [index for index, name in enumerate(names) if _LABEL_COLUMN.fullmatch(name)]
-    if not words or len(names) == 1:
+    if len(names) == 1:
         return _of_plain_rows(rows)
+    if not words:
+        raise UsageError(
+            f"Cannot tell where the words are from the columns {', '.join(header):.80}. "
+            "Name their column 'words', or name a column for each topic 'topic 0', 'topic 1' and so on."
+        )
     labels = columns[min(naming, key=lambda index: not names[index])] if naming else list(map(str, range(len(rows))))
     if len(words) > 1:
         return _labelled(labels, [list(row) for row in zip(*words, strict=True)])

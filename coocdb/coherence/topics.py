@@ -42,6 +42,8 @@ def _topics(given: Any, vocabulary: Any, n_words: int | None) -> list[Topic]:
         return _of_mapping(given, vocabulary, n_words)
     if hasattr(given, "columns") and hasattr(given, "to_numpy"):
         return _of_frame(given, vocabulary, n_words)
+    if hasattr(given, "to_frame") and given.dtype.kind == "f":  # a pandas Series of words' weights
+        return [one_topic(given)]
     if (topics := _of_model(given, vocabulary, n_words)) is not None:
         return topics
     if hasattr(given, "toarray") or getattr(getattr(given, "dtype", None), "kind", "") == "f":
@@ -52,6 +54,8 @@ def _topics(given: Any, vocabulary: Any, n_words: int | None) -> list[Topic]:
             "a file's path, or a model that has been fitted."
         )
     rows = list(given)
+    if all(isinstance(row, Topic) for row in rows):
+        return rows
     if vocabulary is not None and rows and all(map(_is_numbers, rows)):
         return _of_matrix(rows, vocabulary, n_words)
     if rows and all((isinstance(row, str) and len(row.split()) < 2) or _is_weighted_word(row) for row in rows):
@@ -123,6 +127,11 @@ def _of_model(model: Any, vocabulary: Any, n_words: int | None) -> list[Topic] |
     if hasattr(model, "get_topic_words") and hasattr(model, "used_vocabs"):  # tomotopy
         if not model.global_step:  # asking it for words would end the process
             raise UsageError("The tomotopy model has not been trained. Call its train method first.")
+        if type(model).__name__ in ("DTModel", "HPAModel", "MGLDAModel"):
+            raise UsageError(
+                f"A {type(model).__name__} has topics of several kinds or times. "
+                "Give a list of those to score, each from get_topic_words."
+            )
         live = filter(getattr(model, "is_live_topic", lambda _: True), range(getattr(model, "k2", model.k)))
         return _labelled((one, model.get_topic_words(one, top_n=n_words or len(model.used_vocabs))) for one in live)
     return None
@@ -155,7 +164,10 @@ def _of_matrix(matrix: Any, vocabulary: Any, n_words: int | None) -> list[Topic]
 def _terms(vocabulary: Any) -> Any:
     """Something that gives the word for a column's number."""
     if hasattr(vocabulary, "get_feature_names_out"):
-        return vocabulary.get_feature_names_out()
+        try:
+            return vocabulary.get_feature_names_out()
+        except (AttributeError, ValueError) as error:
+            raise UsageError(f"The vectorizer gives no words ({error}). Pass the fitted one.") from error
     if isinstance(vocabulary, Mapping):
         if all(isinstance(key, str) for key in vocabulary):
             vocabulary = {number: word for word, number in vocabulary.items()}
