@@ -1,6 +1,6 @@
 """Counts of words and pairs, summed over sections. Each section is asked only for what it has not yet given."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from coocdb.arrays import Array, inverse_of
 from coocdb.query.view import ModalityView
 from coocdb.storage.format import Part
+from coocdb.storage.phrases import Phrases
 from coocdb.storage.section import Section
 from coocdb.storage.segment import Segment
 
@@ -22,7 +23,7 @@ class Request(NamedTuple):
 
     segment: Segment
     section: Section
-    phrases: list[Phrase]
+    phrases: Phrases
     numbers: Array  # the cache's lasting number for each phrase, ascending
     first: Array
     second: Array
@@ -51,7 +52,7 @@ class IndexCounter:
         ]
 
     def _count(self, alone: ModalityView, request: Request) -> Counted:
-        term_ids, own = np.array(request.phrases)[:, 0], request.first == request.second
+        term_ids, own = request.phrases.ids, request.first == request.second
         counts = np.zeros(len(own), np.int64)
         counts[~own] = alone.counts(term_ids[request.first[~own]], term_ids[request.second[~own]])[int(self._is_df)]
         marginals = request.section.column(Part.DOCUMENT_FREQUENCIES if self._is_df else Part.TF_SUMS)
@@ -84,9 +85,10 @@ class CountCache:
     def n_bytes(self) -> int:
         return _PHRASE_BYTES * len(self._numbers) + sum(2 * known.keys.nbytes for known in self._known.values())
 
-    def number(self, phrase: Phrase) -> int:
-        """A phrase's lasting number; -1 for the empty one."""
-        return self._numbers.setdefault(phrase, len(self._numbers)) if phrase else -1
+    def numbers(self, phrases: Iterable[Phrase]) -> list[int]:
+        """Each phrase's lasting number; -1 for the empty one."""
+        known = self._numbers
+        return [known.setdefault(phrase, len(known)) if phrase else -1 for phrase in phrases]
 
     def counts(
         self, view: ModalityView, parts: Sequence[tuple[Segment, Section]], first: Array, second: Array
@@ -94,7 +96,7 @@ class CountCache:
         """The counts of pairs of numbers, summed over the parts. A pair with -1 has 0."""
         keys, places = np.unique(np.minimum(first, second) << 32 | np.maximum(first, second), return_inverse=True)
         n_unknown = int(keys.searchsorted(0))
-        keys, phrases = keys[n_unknown:], list(self._numbers)
+        keys, phrases = keys[n_unknown:], Phrases.of(self._numbers)
         self._known = {section.key: self._known.get(section.key, _NOTHING) for _, section in parts}
         self._counter.keep_only(self._known)
         requests, asked = [], []
@@ -103,8 +105,8 @@ class CountCache:
             new = keys[known.keys[known.keys.searchsorted(keys)] != keys]
             if len(new):
                 numbers = np.flatnonzero(np.bincount(np.concatenate([new >> 32, new & 0xFFFFFFFF])))
-                indices = inverse_of(numbers, len(phrases)).astype(np.int64)
-                own = [phrases[number] for number in numbers.tolist()]
+                indices = inverse_of(numbers, len(self._numbers)).astype(np.int64)
+                own = phrases.take(numbers)
                 requests.append(Request(segment, section, own, numbers, indices[new >> 32], indices[new & 0xFFFFFFFF]))
                 asked.append(new)
         for request, new, counted in zip(requests, asked, self._counter.count(view, requests), strict=True):

@@ -178,7 +178,7 @@ class Scorer:
 
     def _numbers(self, view: ModalityView, matches: dict[str, Match]) -> dict[str, int]:
         """The cache's number for each word, or -1 if the measure cannot count it."""
-        numbers = {word: self._cache.number(match.term_ids) for word, match in matches.items()}
+        numbers = dict(zip(matches, self._cache.numbers(ids for _, ids in matches.values()), strict=True))
         if self._method.definition.counts:
             for word, match in matches.items():
                 if len(match.term_ids) > 1:

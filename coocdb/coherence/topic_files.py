@@ -13,15 +13,18 @@ from coocdb.errors import InputError, UsageError
 
 MAX_FILE_BYTES = 1 << 28
 
-_JSON = re.compile(r'\s*(\{|\[\s*([\[{"\]]|$))')
-_NUMBER = r"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?"
+_JSON = re.compile(r"""\s*(\{|\[(?!\[')\s*([\[{"\]]|$))""")
+_NOT_TOPICS = re.compile(r"^(# .*|```\w*|sep=.)$", re.MULTILINE)  # comments, and what Markdown and Excel add
+_NUMBER = r"[-+]?(?:\d++(?:[.,]\d++)?|\.\d++)(?:[eE][-+]?\d++)?"
 _TOPIC_NAME = r"topic[ _#]*(-?\d+)"
 _LABEL = re.compile(rf"\s*(?:{_TOPIC_NAME}\s*:?|(-?\d+)[:.)]|([^\s,;:'\"]+):)\s+(?=\S)", re.IGNORECASE)
-_FORMULA_TERM = re.compile(rf'{_NUMBER}\*(?:"(.*?)"|(\S+))(?= \+ |\W*$)')
+_FORMULA_TERM = re.compile(rf'(?<![\d.]){_NUMBER}\*(?:"(.{{1,1024}}?)"|(\S{{1,1024}}+))(?= \+ |\W{{0,4}}$)')
 _WEIGHTED_WORD = re.compile(r"(.+?)\s*(?::\s*|\s\()-?\d*\.\d+(?:e-?\d+)?\)?")
+_is_number = re.compile(_NUMBER).fullmatch
 _WORDS_COLUMN = re.compile(r"representation|(top[ _]?|key)?(word|term|token)s?|(word|term|top|w|rank)?[ _]?\d+")
 _LABEL_COLUMN = re.compile(r"topic([ _]?(id|no|number))?|id|label|name|")
 _WEIGHT_COLUMN = re.compile(r"weight|beta|phi|prob(ability)?")
+_OTHER_COLUMN = re.compile(r"count|size|rank|rating|score|coherence|representative_docs")
 
 
 def read_topic_file(file: FileLike) -> list[Topic]:
@@ -32,7 +35,7 @@ def read_topic_file(file: FileLike) -> list[Topic]:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{source.name} is over {MAX_FILE_BYTES >> 20} MiB. Save only each topic's top words.")
     require_text(data, source.name, 1)
-    text = data.decode("utf-8-sig")
+    text = _NOT_TOPICS.sub("", data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))
     try:
         topics = _of_json(text) if _JSON.match(text) else _of_lines(text)
     except json.JSONDecodeError as error:
@@ -54,11 +57,52 @@ def _of_json(text: str) -> list[Topic]:
 
 
 def _of_lines(text: str) -> list[Topic]:
-    rows = [_cells(line) for line in text.splitlines() if not line.startswith("# ")]
+    if text.startswith("[["):  # as Python prints a list of lists
+        text = re.sub(r"\],\s*\[", "]\n[", text.strip()[1:-1])
+    text = re.sub(rf"(?im)^({_TOPIC_NAME}:) *\n++(?!{_TOPIC_NAME})", r"\1 ", text)  # a label above its words
+    rows = [_cells(line) for line in text.split("\n")]
     rows = [row for row in rows if any(row)]
+    first = next((number for number, row in enumerate(rows) if any(row[1:])), 0)
+    titles = [" ".join(filter(None, row)) for row in rows[:first]]
+    if 0 < first < 4 and _is_header(rows[first]):
+        rows = rows[first:]
+    elif 0 < first < len(rows) - 1 and min(map(len, rows[first:])) > max(len(title.split()) for title in titles):
+        raise UsageError(
+            f"{titles[0]!r:.60} may be a title or a topic. Delete it, or part its words as the others are."
+        )
+    if len(rows) > 1 and _is_matrix(rows):
+        return _of_matrix(rows[0], rows[1:])
     if len(rows) > 1 and _is_header(rows[0]):
         return topics_of_table(rows[1:], rows[0])
-    return topics_of_table(rows)
+    topics = _of_plain_rows(rows)
+    if topics and all(map(_are_weights, (topic.words for topic in topics))):
+        raise UsageError("These are weights without their words. Add a first row of words, and part cells by commas.")
+    return topics
+
+
+def _are_weights(cells: list[str]) -> bool:
+    return all(map(_is_number, cells)) and not all(map(str.isdecimal, cells))
+
+
+def _is_matrix(rows: list[list[str]]) -> bool:
+    header = rows[0]
+    return (
+        len(header) > 2
+        and (_is_header(header) or not any(map(_are_weights, ([cell] for cell in header))))
+        and all(len(row) == len(header) and all(map(_is_number, row[1:])) for row in rows[1:])
+        and any(_are_weights(row[1:]) for row in rows[1:])
+        and not any(_WEIGHT_COLUMN.fullmatch(name.lower()) for name in header if len(header) < 5)
+    )
+
+
+def _of_matrix(header: list[str], rows: list[list[str]]) -> list[Topic]:
+    """Weights, with the words in the first row, or in the first column under a row of topics' names."""
+    labels = [row[0] for row in rows]
+    if _is_header(header) or (len(rows) > len(header) and not all(map(_is_number, labels))):
+        columns = zip(*(row[1:] for row in rows), strict=True)
+        return read_topics([list(map(_weight, column)) for column in columns], labels)
+    first = int(not header[0] or not all(map(_is_number, labels)) or _are_labels(labels))
+    return read_topics([list(map(_weight, row[first:])) for row in rows], header[first:])
 
 
 def split_words(line: str) -> list[str]:
@@ -73,6 +117,8 @@ def split_words(line: str) -> list[str]:
 
 def _cells(line: str) -> list[str]:
     """A line's cells. Words that only spaces part stay in one."""
+    if line.count('"') % 2 and "," in line and re.search(r'(^|,)"[^ ,]', line):
+        raise UsageError(f"A quote is left open in {line!r:.60}. Keep each topic on one line.")
     if "\t" not in line and (label := _LABEL.match(line)):
         return [f"{next(filter(None, label.groups()))}:", line[label.end() :].strip()]
     if line.startswith(("(", "[")) and len(words := split_words(line.strip())) > 1:
@@ -82,14 +128,15 @@ def _cells(line: str) -> list[str]:
 
 
 def _delimiter(line: str) -> str | None:
-    if "\t" in line:
+    if "\t" in re.sub(r'"[^"]*"', "", line):
         return "\t"
     tokens = line.split()
     # Among words that spaces part, a comma may be a word itself or lie inside a number.
     if len(tokens) > 1 and not set(tokens[1::2]) <= {",", ";"}:
         line = " ".join(token for token in tokens if not re.fullmatch(r"[,;]|\d{1,3}(,\d{3})+", token))
     unquoted = re.sub(r'"[^"]*"', "", line)
-    return ";" if ";" in unquoted else "," if "," in unquoted else None
+    delimiter = max(";,", key=re.sub(r"\d,\d", "", unquoted).count)  # not counting decimal commas
+    return next((one for one in (delimiter, ",") if one in unquoted), None)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -97,22 +144,21 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _is_header(row: list[str]) -> bool:
-    names = [name.lower() for name in (row if len(row) > 1 else row[0].split())]
+    names = [name.lower() for name in row]
     named = [name for name in names if name]
     if named == list(map(str, range(len(named)))) or all(re.fullmatch(_TOPIC_NAME, name) for name in named):
         return len(named) > 1
     rest = names[1:] if _LABEL_COLUMN.fullmatch(names[0]) else names
     if len(rest) > 1 and all(re.fullmatch(r"(word|term|top|w|rank)[ _]?\d+", name) for name in rest if name):
         return not all(re.fullmatch(r"w\d+", name) for name in names)
-    usual = re.compile(r"count|size|rank|rating|score|coherence|representative_docs")
-    patterns = _WORDS_COLUMN, _LABEL_COLUMN, _WEIGHT_COLUMN, usual
-    return all(any(one.fullmatch(name) for one in patterns) for name in names) and not any(map(str.isdecimal, names))
+    patterns = _WORDS_COLUMN, _LABEL_COLUMN, _WEIGHT_COLUMN, _OTHER_COLUMN
+    n_usual = sum(any(one.fullmatch(name) for one in patterns) and not name.isdecimal() for name in named)
+    is_labelled = any(map(_LABEL_COLUMN.fullmatch, named)) and any(map(_WORDS_COLUMN.fullmatch, named))
+    return n_usual == len(named) or (is_labelled and 2 * n_usual > len(named))
 
 
-def topics_of_table(rows: list[list[str]], header: list[str] | None = None) -> list[Topic]:
+def topics_of_table(rows: list[list[str]], header: list[str]) -> list[Topic]:
     """A row for each topic, unless the header says that topics are columns, or that a row is one word."""
-    if header is None:
-        return _of_plain_rows(rows)
     names = [name.lower() for name in header]
     columns = [[row[index] if index < len(row) else "" for row in rows] for index in range(len(names))]
     in_columns = [
@@ -149,7 +195,7 @@ def topics_of_table(rows: list[list[str]], header: list[str] | None = None) -> l
 
 
 def _weight(cell: str) -> float:
-    if not re.fullmatch(_NUMBER, cell, re.IGNORECASE):
+    if not _is_number(cell):
         raise UsageError(f"The weight {cell[:60]!r} is not a number. Give each word its weight, or drop the column.")
     return float(cell.replace(",", "."))
 
@@ -159,12 +205,13 @@ def _of_plain_rows(rows: list[list[str]]) -> list[Topic]:
         list(map(str, range(len(rows)))),
         [row[0].split(" ")[0] if len(row) == 1 else row[0] for row in rows],
     )
-    if _are_labels(firsts):
+    # Where every word is a number, the first ones are no labels.
+    if _are_labels(firsts) and not all(re.fullmatch(r"[\d ]+", " ".join(row)) for row in rows):
         labels = [first.removesuffix(":") for first in firsts]
         rows = [row[1:] if len(row) > 1 else [row[0].partition(" ")[2]] for row in rows]
     filled = [[cell for cell in row if cell] for row in rows]
     # MALLET's keys and rated sets have all the words in one cell, and numbers beside it.
-    texts = [[cell for cell in row if not re.fullmatch(_NUMBER, cell, re.IGNORECASE)] for row in filled]
+    texts = [[cell for cell in row if not _is_number(cell)] for row in filled]
     if all(len(own) == 1 and len(split_words(own[0])) > 1 for own in texts):
         return _labelled(labels, [split_words(own[0]) for own in texts])
     if all(len(row) == 2 and len(split_words(row[1])) > 3 for row in filled):

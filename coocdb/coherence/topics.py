@@ -183,6 +183,12 @@ def _terms(vocabulary: Any) -> Any:
 
 
 def _words(label: Any, topic: Any) -> list[str]:
+    if type(topic) is not list or set(map(type, topic)) != {str}:
+        topic = _ranked(label, topic)
+    return list(filter(None, map(str.strip, topic)))
+
+
+def _ranked(label: Any, topic: Any) -> list[str]:
     if _is_formula(topic):
         from coocdb.coherence.topic_files import split_words
 
@@ -195,20 +201,17 @@ def _words(label: Any, topic: Any) -> list[str]:
         raise UsageError(f"Topic {label} is a set, which has no order to take the top words from. Give a list.")
     if isinstance(topic, str | bytes | Mapping) or not isinstance(topic, Iterable):
         raise UsageError(f"Topic {label} is {topic!r:.60}. Give each topic as a list of words, in a list of topics.")
-    entries = list(topic)
-    if not all(type(entry) is str for entry in entries):
-        entries = [_unpacked(entry) for entry in entries if not _is_padding(entry)]
-        if all(map(_is_weighted_word, entries)):
-            pairs = [entry[::-1] if isinstance(entry[0], Real) else entry for entry in entries]
-            entries = [word for word, _ in sorted(pairs, key=lambda pair: -pair[1])]
-        for entry in entries:
-            if not isinstance(entry, str):
-                raise UsageError(
-                    f"Topic {label} holds {entry!r:.60}, which is not a word. Give words, (word, weight) pairs, "
-                    "or rows of weights with vocabulary=."
-                )
-        entries = list(map(str, entries))
-    return list(filter(None, map(str.strip, entries)))
+    entries = [_unpacked(entry) for entry in topic if not _is_padding(entry)]
+    if all(map(_is_weighted_word, entries)):
+        pairs = [entry[::-1] if isinstance(entry[0], Real) else entry for entry in entries]
+        entries = [word for word, _ in sorted(pairs, key=lambda pair: -pair[1])]
+    for entry in entries:
+        if not isinstance(entry, str):
+            raise UsageError(
+                f"Topic {label} holds {entry!r:.60}, which is not a word. Give words, (word, weight) pairs, "
+                "or rows of weights with vocabulary=."
+            )
+    return list(map(str, entries))
 
 
 def _unpacked(entry: Any) -> Any:

@@ -19,7 +19,7 @@ from coocdb.coherence.window_kernels import (
 from coocdb.query.view import ModalityView
 from coocdb.resources import Resources
 from coocdb.storage.documents import SectionText
-from coocdb.storage.postings import Phrases, SectionPostings
+from coocdb.storage.postings import SectionPostings
 
 _UNBOUNDED = 1 << 60
 _SLOT_BYTES = 12
@@ -66,7 +66,7 @@ class _SectionJob:
         self.key = request.section.key
         self.postings = SectionPostings(SectionText(request.segment, request.section))
         self.numbers = request.numbers
-        phrases = Phrases.of(request.phrases)
+        phrases = request.phrases
         self.phrases = phrases._replace(ids=request.section.local_ids(phrases.ids))
         rarity = np.maximum.reduceat(self.phrases.ids, phrases.offsets[:-1])  # local ids rise as frequency falls
         held = np.minimum.reduceat(self.phrases.ids, phrases.offsets[:-1]) >= 0

@@ -17,7 +17,8 @@ from coocdb.settings import MAX_WINDOW
 from coocdb.storage import schema
 from coocdb.storage.documents import SectionText
 from coocdb.storage.format import GAP_TERM_ID, STRIDE_POSITIONS, Part
-from coocdb.storage.postings import Phrases, SectionPostings
+from coocdb.storage.phrases import Phrases
+from coocdb.storage.postings import SectionPostings
 
 DROPPED_TOKEN = "…"
 

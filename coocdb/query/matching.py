@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +26,13 @@ class Matcher:
     """
 
     def __init__(self) -> None:
-        self._term_ids: dict[str, int] = {}  # an id never passes to another text, so this outlasts generations
+        self._terms: dict[str, Match] = {}  # an id never passes to another text, so this outlasts generations
 
     def match(self, view: ModalityView, words: Collection[str]) -> dict[str, Match]:
         normalize = view.catalog.settings.normalize
         texts = {word: normalize(word) for word in words}
         held = self._held(view, texts.values())
-        matches = {word: Match(text, (held[text],)) for word, text in texts.items() if text in held}
+        matches = {word: held[text] for word, text in texts.items() if text in held}
         if len(matches) == len(texts):
             return matches
         tokens = _tokens(view, [word for word in texts if word not in matches])
@@ -45,29 +46,30 @@ class Matcher:
         for word, parts in tokens.items():
             found = [terms[word]] if terms[word] or len(parts) < 2 else [terms[part] for part in parts]
             if all(found):
-                matches[word] = Match(" ".join(found), tuple(held[text] for text in found))
+                matches[word] = Match(" ".join(found), tuple(held[text].term_ids[0] for text in found))
             else:
                 matches[word] = Match(_JOINERS.sub(" ", texts[word].lower()), ())
         return matches
 
-    def _held(self, view: ModalityView, texts: Iterable[str]) -> dict[str, int]:
-        """The ids of those texts that are terms of this generation. Reads no totals."""
+    def _held(self, view: ModalityView, texts: Iterable[str]) -> dict[str, Match]:
+        """Those texts that are terms of this generation. Reads no totals."""
         wanted = set(texts)
-        held = _in_sections(view, {text: self._term_ids[text] for text in wanted if text in self._term_ids})
+        held = _in_sections(view, list(filter(None, map(self._terms.get, wanted))))
         asked = [text for text in wanted.difference(held) if 0 < len(text) <= MAX_TOKEN_BYTES and is_encodable(text)]
-        found = _in_sections(view, view.catalog.term_ids(view.modality_id, sorted(asked))) if asked else {}
-        self._term_ids.update(found)
-        return held | found
+        if asked:
+            term_ids = view.catalog.term_ids(view.modality_id, sorted(asked))
+            found = _in_sections(view, [Match(text, (term_id,)) for text, term_id in term_ids.items()])
+            self._terms |= found
+            held |= found
+        return held
 
 
-def _in_sections(view: ModalityView, term_ids: dict[str, int]) -> dict[str, int]:
-    ids = np.fromiter(term_ids.values(), np.int64, len(term_ids))
-    held = np.zeros(len(ids), bool)
+def _in_sections(view: ModalityView, terms: list[Match]) -> dict[str, Match]:
+    ids, held = np.array([term_id for _, (term_id,) in terms], np.int64), np.zeros(len(terms), bool)
     for section in view.sections:
-        if held.all():
-            return term_ids
-        held |= section.local_ids(ids) >= 0
-    return {text: term_id for (text, term_id), is_held in zip(term_ids.items(), held.tolist(), strict=True) if is_held}
+        if not held.all():
+            held |= section.local_ids(ids) >= 0
+    return {term.text: term for term in compress(terms, held.tolist())}
 
 
 def _spellings(word: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Reading where terms and phrases stand in a section."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from coocdb.arrays import Array, offsets_of
 from coocdb.storage.block_reader import Column, address_of
 from coocdb.storage.documents import SectionText
-from coocdb.storage.format import BLOCK_BYTES, Part
+from coocdb.storage.format import BLOCK_BYTES, STRIDE_POSITIONS, Part
+from coocdb.storage.phrases import Phrases
 from coocdb.storage.posting_kernels import decode_postings, match_phrase
 
 _MAX_GAP_BYTES = 5
@@ -23,29 +23,6 @@ class Lists(NamedTuple):
 
     def of(self, index: int) -> Array:
         return self.positions[self.starts[index] : self.stops[index]]
-
-
-class Phrases(NamedTuple):
-    """Sequences of ids, end to end. A word is a phrase of one."""
-
-    ids: Array
-    offsets: Array
-
-    @classmethod
-    def of(cls, phrases: Sequence[Sequence[int]]) -> "Phrases":
-        ids = np.array([one for phrase in phrases for one in phrase], np.int64)
-        return cls(ids, offsets_of([len(phrase) for phrase in phrases]))
-
-    @property
-    def lengths(self) -> Array:
-        return np.diff(self.offsets)
-
-    def take(self, indices: Array) -> "Phrases":
-        lengths = self.lengths[indices]
-        offsets = offsets_of(lengths)
-        return Phrases(
-            self.ids[np.repeat(self.offsets[indices] - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets
-        )
 
 
 class _PostingBytes(Column):
@@ -116,8 +93,11 @@ class SectionPostings:
     def first_positions(self, phrases: Phrases, start: int, stop: int) -> Array:
         """Where each phrase first begins in [start, stop), which begins where a span does; or -1."""
         firsts = np.full(len(phrases.lengths), -1, np.int64)
+        possible = np.ones(len(firsts), bool)
+        if stop - start <= 4 * STRIDE_POSITIONS:  # a glance at a short text spares most lists, and often all
+            possible = np.isin(phrases.ids[phrases.offsets[:-1]], self.text.local_ids(start, stop))
         for base in range(start, stop, self.text.span_positions):
-            if len(pending := np.flatnonzero(firsts < 0)) == 0:
+            if len(pending := np.flatnonzero(possible & (firsts < 0))) == 0:
                 break
             lists = self.of_phrases(phrases.take(pending), base, min(base + self.text.span_positions, stop), at_most=1)
             found = lists.stops > lists.starts
