@@ -117,7 +117,7 @@ def split_words(line: str) -> list[str]:
 
 def _cells(line: str) -> list[str]:
     """A line's cells. Words that only spaces part stay in one."""
-    if line.count('"') % 2 and "," in line and re.search(r'(^|,)"[^ ,]', line):
+    if line.count('"') % 2 and "," in line and re.search(r'(^|,)"[^ ,]|[^ ,]",', line):
         raise UsageError(f"A quote is left open in {line!r:.60}. Keep each topic on one line.")
     if "\t" not in line and (label := _LABEL.match(line)):
         return [f"{next(filter(None, label.groups()))}:", line[label.end() :].strip()]
