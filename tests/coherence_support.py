@@ -11,7 +11,7 @@ from coocdb.corpus.chunk import Chunk
 def add_fielded(store, documents, bag=False, titles=None):
     """Add documents that are tuples of fields."""
 
-    def read_objects(_, tokenizer, chunk_bytes):
+    def read_objects(_, tokenizer, *options):
         fields = tokenizer.encode_lists([field for document in documents for field in document])
         numbers = np.repeat(np.arange(len(documents)), [len(document) for document in documents])
         fields = replace(fields, documents=numbers, weights=np.full(len(fields.ids), 0.5) if bag else None)

@@ -202,6 +202,16 @@ def test_bags_alone_have_only_whole_document_measures(store):
             store.coherence([["owl", "elk"]], measure)
 
 
+def test_modalities_of_a_vowpal_wabbit_file(store, tmp_path):
+    (tmp_path / "a.vw").write_text("a |text owl elk |tags x:2 y |text fox\nb |text ant bee |tags z:1\n")
+    store.add_files([tmp_path / "a.vw"])
+    options = {"modality": "text", "topics": [["elk", "fox"]]}
+    assert store.coherence(**options).mean < 0  # a window stops at the field's border
+    assert store.coherence(**options, width="document").mean == pytest.approx(1)
+    assert store.coherence([["x", "y"]], modality="tags", width="document").mean == pytest.approx(1)
+    assert [passage.title for passage in store.concordance("bee", modality="text")] == ["b"]
+
+
 def test_several_lengths_and_diversity(store):
     store.add(D0)
     topics = [["owl", "elk", "fox", "cod"], ["ant", "bee", "owl"]]

@@ -8,6 +8,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
+import coocdb
 from coocdb import InputError, UsageError
 from coocdb.coherence.topics import read_topics
 from tests.support import cli, documents_of
@@ -72,6 +73,11 @@ def test_scikit_learn(d0):
     pipeline = make_pipeline(CountVectorizer(), LatentDirichletAllocation(2, random_state=0)).fit(texts)
     for report in (d0.coherence(pipeline, top=3), d0.coherence(pipeline[1], vocabulary=pipeline[0], top=3)):
         assert sorted(topic.words for topic in report.topics) == sorted(TOPICS)
+
+
+def test_our_own_model(d0):
+    model = coocdb.TopicModel(n_topics=2, n_passes=3, random_state=0).fit(d0)
+    assert d0.coherence(model, top=3) == d0.coherence(model.top_words(3), top=3)
 
 
 def test_repeats_and_padding_do_not_use_up_the_top(d0):
