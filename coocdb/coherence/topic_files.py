@@ -72,8 +72,8 @@ def _of_lines(text: str) -> list[Topic]:
         )
     if len(rows) > 1 and _is_matrix(rows):
         return _of_matrix(rows[0], rows[1:])
-    if len(rows) > 1 and _is_header(rows[0]):
-        return topics_of_table(rows[1:], rows[0])
+    if rows and _is_header(rows[0]):
+        return [topic for topic in topics_of_table(rows[1:], rows[0]) if topic.words]
     topics = _of_plain_rows(rows)
     if topics and all(map(_are_weights, (topic.words for topic in topics))):
         raise UsageError("These are weights without their words. Add a first row of words, and part cells by commas.")
@@ -117,7 +117,7 @@ def split_words(line: str) -> list[str]:
 
 def _cells(line: str) -> list[str]:
     """A line's cells. Words that only spaces part stay in one."""
-    if line.count('"') % 2 and "," in line and re.search(r'(^|,)"[^ ,]|[^ ,]",', line):
+    if line.count('"') % 2 and re.search(r'[,\t]"[^ ,\t]|[^ ,\t]"[,\t]', line):
         raise UsageError(f"A quote is left open in {line!r:.60}. Keep each topic on one line.")
     if "\t" not in line and (label := _LABEL.match(line)):
         return [f"{next(filter(None, label.groups()))}:", line[label.end() :].strip()]
@@ -168,9 +168,9 @@ def topics_of_table(rows: list[list[str]], header: list[str]) -> list[Topic]:
     ]
     if in_columns:
         return in_columns
+    by_rank = sorted(zip(names, columns, strict=True), key=lambda named: int("0" + re.sub(r"\D", "", named[0])[:9]))
     words, weights = (
-        [column for name, column in zip(names, columns, strict=True) if pattern.fullmatch(name)]
-        for pattern in (_WORDS_COLUMN, _WEIGHT_COLUMN)
+        [column for name, column in by_rank if pattern.fullmatch(name)] for pattern in (_WORDS_COLUMN, _WEIGHT_COLUMN)
     )
     naming = [index for index, name in enumerate(names) if _LABEL_COLUMN.fullmatch(name)]
     if len(names) == 1:
