@@ -1,6 +1,5 @@
 """A store's documents, or texts given from Python, as blocks over a model's vocabulary."""
 
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import groupby, islice
@@ -12,14 +11,13 @@ from sqlalchemy import select
 from xxhash import xxh3_64_hexdigest
 
 from coocdb.arrays import Array, ranges_by_weight
-from coocdb.corpus.objects import plain_documents, read_objects
+from coocdb.corpus.objects import plain_documents
 from coocdb.corpus.tokenizer import Tokenizer
 from coocdb.models.blocks import BLOCK_CELLS, Block, LazyBlocks
 from coocdb.models.vocabulary import Vocabulary
 from coocdb.query.generation import Generation
 from coocdb.query.view import ModalityView
 from coocdb.resources import Resources
-from coocdb.settings import Settings
 from coocdb.storage import schema
 from coocdb.storage.documents import SectionText
 from coocdb.storage.format import Part
@@ -84,15 +82,15 @@ def source_marks(generation: Generation) -> dict[str, int]:
     return marks
 
 
-def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, settings: Settings) -> Iterator[Block]:
+def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, tokenizer: Tokenizer) -> Iterator[Block]:
     """Documents that are each a text, a list of tokens, or a dict of those by modality."""
-    tokenizer, main, remaining = Tokenizer(settings), vocabulary.modality(), iter(documents)
+    main, remaining = vocabulary.modality(), iter(documents)
     while some := list(islice(remaining, _TEXTS_A_BLOCK)):
         fielded = [document if isinstance(document, Mapping) else {main: document} for document in some]
         total = csr_array((len(some), len(vocabulary)))
         for name in {vocabulary.modality(name) for document in fielded for name in document}:
-            (job,) = read_objects(plain_documents([one.get(name, "") for one in fielded]), tokenizer, sys.maxsize)
-            (fields,), row_of = job().fields, vocabulary.row_of[name]
+            values = list(plain_documents([document.get(name, "") for document in fielded]))
+            fields, row_of = tokenizer.encode_values(values), vocabulary.row_of[name]
             rows = np.array([row_of.get(term, -1) for term in fields.terms.texts()], np.int32)
             total += _count(rows[fields.ids], None, np.append(0, fields.ends), len(vocabulary))
         yield Block.of(total)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from coocdb.arrays import Array
+from coocdb.models.inputs import Tokenization
 from coocdb.models.training import Trial
 from coocdb.models.vocabulary import Vocabulary
-from coocdb.settings import Settings
 
 _REVIVAL = 1e-3  # EM multiplies, so a word needs some weight in a topic before new documents can move it there
 
@@ -18,7 +18,7 @@ class Fitted:
     vocabulary: Vocabulary
     phi: Array  # (words, topics)
     counts: Array  # n_wt
-    settings: Settings  # how texts are tokenized
+    tokenization: Tokenization
     history: list[dict[str, float]]
     n_passes: int  # how far the regularizers' schedules have come
     n_documents: int

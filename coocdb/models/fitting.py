@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from coocdb.errors import DocumentsNotKeptError, UsageError
+from coocdb.errors import UsageError
 from coocdb.models import checks
 from coocdb.models.blocks import Block, matrix_blocks
 from coocdb.models.documents import source_marks, store_blocks, stored_modality
 from coocdb.models.engine import Corpus, Engine, Online, random_phi, require_memory
 from coocdb.models.fitted import Fitted
-from coocdb.models.inputs import DEFAULT_SETTINGS, blocks_of, checked_matrix, is_matrix, is_store, opened, stored
+from coocdb.models.inputs import Tokenization, blocks_of, checked_matrix, is_matrix, is_store, opened, stored
 from coocdb.models.reference import Reference
 from coocdb.models.regularizer import Regularizer
 from coocdb.models.regularizers import TopWords, regularizer_of
-from coocdb.models.training import Trainer, Trial
+from coocdb.models.training import Trainer, Trial, best_measure, scorer_of
 from coocdb.models.vocabulary import TermFilter, Vocabulary, matrix_vocabulary, word_list
 from coocdb.reader import Reader
 from coocdb.resources import Resources
@@ -70,14 +70,15 @@ class Fitting:
         read = {key: _with_files_read(parameters[key]) for key in ("vocabulary", "stop_words")}
         self._word_lists = {key: words for key, words in read.items() if words is not parameters[key]}
         self._filter = TermFilter(**{one.name: parameters[one.name] for one in fields(TermFilter)} | read)
-        self._settings = old.settings if old else DEFAULT_SETTINGS
+        self._tokenization = old.tokenization if old else Tokenization()
         self._store: Reader | None = None
         self._matrix: Any = None
         if is_matrix(documents):
             self._matrix = checked_matrix(documents, len(old.vocabulary) if old else None)
         else:
-            self._store = stack.enter_context(stored(documents, self._settings, options.memory, options.jobs))
-            self._settings = self._store.settings
+            self._store = stack.enter_context(stored(documents, self._tokenization, options.memory, options.jobs))
+            function = getattr(documents, "_tokenizer", None) or self._tokenization.function
+            self._tokenization = Tokenization(self._store.settings, function)
         self._reference_store = self._store
         if options.reference is not None:
             self._reference_store = stack.enter_context(opened(options.reference))
@@ -109,6 +110,8 @@ class Fitting:
                 f"{type(late).__name__} starts after {late.start} passes, and there are only {options.n_passes}. "
                 "Raise the passes or lower its start."
             )
+        if options.reference is not None and self.reference:
+            self.reference.pairs(vocabulary, None)  # refuses a store that lacks the model's words
         trainer, trials = self._trainer(vocabulary, blocks, held_out), list[Trial]()
         if tuned is None:
             run = trainer.finish(engine)
@@ -171,21 +174,19 @@ class Fitting:
 
     def default_scorer(self, vocabulary: Vocabulary) -> Any:
         """For the first measure asked for, or else the best one that the reference allows; None without a reference."""
-        if self.reference is None:
+        if self._reference_store is None:
             return None
-        view = self.reference.generation.view(stored_modality(self.reference.generation, vocabulary))
-        best = "ppmi_tf" if not view.catalog.settings.keep_documents else "c_npmi" if view.ordered else "u_mass"
-        return next(iter(self._scorers(vocabulary, self.options.coherence or best).values()))
+        measures = self.options.coherence or best_measure(self._reference_store, vocabulary)
+        return next(iter(self._scorers(vocabulary, measures).values()))
 
     def _scorers(self, vocabulary: Vocabulary, measures: Any) -> dict[str, Any]:
         if not measures:
             return {}
-        if self._reference_store is None or self.reference is None:
+        if self._reference_store is None:
             raise UsageError("Coherence needs word pairs, and a matrix has none. Give a store as the reference.")
-        modality, memory = stored_modality(self.reference.generation, vocabulary), self.resources.budget_bytes // 8
-        options: dict[str, Any] = {"modality": modality, "memory": max(memory, 1024), "jobs": self.resources.jobs}
+        options = {"memory": max(self.resources.budget_bytes // 8, 1024), "jobs": self.resources.jobs}
         names = [measures] if isinstance(measures, str) else measures
-        return {name: self._reference_store.scorer(name, **options) for name in names}
+        return {name: scorer_of(self._reference_store, vocabulary, name, **options) for name in names}
 
     def _weights(self, main: str) -> dict[str, float]:
         given = self.options.modalities or main
@@ -218,7 +219,7 @@ class Fitting:
         online = options.batch_size and Online(options.batch_size, options.delay, options.forgetting)
         trainer = Trainer(Corpus(blocks), options.n_passes, online, None, self._scorers(vocabulary, options.coherence))
         if held_out is not None:
-            reading = blocks_of(held_out, vocabulary, self._settings, self.resources, again=True)
+            reading = blocks_of(held_out, vocabulary, self._tokenization, self.resources, again=True)
             trainer.held_out = Corpus(self._stack.enter_context(reading))
         return trainer
 
@@ -228,10 +229,9 @@ class Fitting:
     def _require_same_kind(self, old: Fitted) -> None:
         if self.options.n_topics != old.phi.shape[1]:
             raise UsageError(f"The model has {old.phi.shape[1]} topics, and an update keeps them. Train a new one.")
-        if (self._settings.tokenizer, self._settings.lowercase) != (old.settings.tokenizer, old.settings.lowercase):
+        now, before = self._tokenization.settings, old.tokenization.settings
+        if (now.tokenizer, now.lowercase) != (before.tokenizer, before.lowercase):
             raise UsageError("This store has another tokenizer or case than the model's. Train a new model on it.")
-        if not self._settings.keep_documents:
-            raise DocumentsNotKeptError("An update needs the documents, and the store holds counts only.")
 
     def _updated_vocabulary(self, old: Fitted, has_grown: bool, unseen: set[int] | None) -> Vocabulary:
         if self._store is None:
@@ -265,7 +265,7 @@ class Fitting:
             vocabulary=engine.vocabulary,
             phi=engine.phi,
             counts=engine.counts,
-            settings=self._settings,
+            tokenization=self._tokenization,
             history=history,
             n_passes=engine.n_passes,
             n_documents=corpus.n_documents,

@@ -6,22 +6,35 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
 import coocdb
+from coocdb.corpus.objects import plain_documents
+from coocdb.corpus.tokenizer import Tokenizer
 from coocdb.errors import UsageError
 from coocdb.models.blocks import Block, matrix_blocks
 from coocdb.models.documents import store_blocks, text_blocks
 from coocdb.models.vocabulary import Vocabulary
 from coocdb.reader import Reader
 from coocdb.resources import Resources
-from coocdb.settings import DEFAULT_WINDOW, Settings
+from coocdb.settings import DEFAULT_WINDOW, TOKENIZERS, Settings, TokenizerFunction
 
-DEFAULT_SETTINGS = Settings(DEFAULT_WINDOW, "words", lowercase=True, keep_documents=True)
+
+class Tokenization(NamedTuple):
+    """How a model's texts become tokens: as in the store that it was trained on."""
+
+    settings: Settings = Settings(DEFAULT_WINDOW, "words", lowercase=True, keep_documents=True)
+    function: TokenizerFunction | None = None  # the store's own tokenizer, which a saved model lacks
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.settings, self.function or self._refuse)
+
+    def _refuse(self, text: str) -> list[str]:
+        raise UsageError(f"The model's words come from {self.settings.tokenizer}. Apply it, and give lists of tokens.")
 
 
 def is_store(documents: Any) -> bool:
@@ -76,22 +89,25 @@ def opened(store: Any) -> Iterator[Reader]:
 
 
 @contextmanager
-def stored(documents: Any, settings: Settings, memory: int | str, jobs: int | None) -> Iterator[Reader]:
+def stored(documents: Any, tokenization: Tokenization, memory: int | str, jobs: int | None) -> Iterator[Reader]:
     """A store as it is, or a temporary one that holds these texts."""
     if is_store(documents):
         with opened(documents) as reader:
             yield reader
         return
+    settings, texts = tokenization.settings, as_texts(documents)
+    if settings.tokenizer not in TOKENIZERS:
+        texts = map(tokenization.tokenizer().tokens, plain_documents(texts))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         options: dict[str, Any] = {"tokenizer": settings.tokenizer, "lowercase": settings.lowercase}
         with coocdb.create(Path(folder, "texts.cooc"), settings.window, **options) as store:
-            store.add(as_texts(documents), memory=memory, jobs=jobs)
+            store.add(texts, memory=memory, jobs=jobs)
             yield store.snapshot()
 
 
 @contextmanager
 def blocks_of(
-    documents: Any, vocabulary: Vocabulary, settings: Settings, resources: Resources, again: bool = False
+    documents: Any, vocabulary: Vocabulary, tokenization: Tokenization, resources: Resources, again: bool = False
 ) -> Iterator[Iterable[Block]]:
     """Documents of any form over a model's vocabulary, to be read once or, with `again`, many times."""
     if is_matrix(documents):
@@ -100,5 +116,5 @@ def blocks_of(
         with opened(documents) as reader:
             yield store_blocks(reader._current(), vocabulary, resources, again * resources.budget_bytes // 8)
     else:
-        blocks = text_blocks(as_texts(documents), vocabulary, settings)
+        blocks = text_blocks(as_texts(documents), vocabulary, tokenization.tokenizer())
         yield list(blocks) if again else blocks

@@ -12,6 +12,7 @@ import numpy as np
 
 from coocdb.errors import FormatVersionError, InputError, UsageError
 from coocdb.models.fitted import Fitted
+from coocdb.models.inputs import Tokenization
 from coocdb.models.regularizer import Regularizer, State
 from coocdb.models.regularizers import BY_NAME
 from coocdb.models.training import Trial
@@ -58,7 +59,7 @@ def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fi
         "kind": KIND,
         "version": VERSION,
         "parameters": saved,
-        "settings": asdict(fitted.settings),
+        "settings": asdict(fitted.tokenization.settings),
         "vocabulary": {"terms": vocabulary.terms, "weights": vocabulary.weights, "too_common": vocabulary.too_common},
         "trials": fitted.trials,
     } | {key: getattr(fitted, key) for key in _AS_THEY_ARE}
@@ -83,7 +84,8 @@ def load(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Fitted]:
         parameters = header["parameters"]
         parameters |= {key: _regularizers(parameters[key]) for key in ("regularizers", "tune")}
         trials, plain = [Trial(*trial) for trial in header["trials"]], {key: header[key] for key in _AS_THEY_ARE}
-        return parameters, Fitted(vocabulary, phi, counts, Settings(**header["settings"]), trials=trials, **plain)
+        tokenization = Tokenization(Settings(**header["settings"]))
+        return parameters, Fitted(vocabulary, phi, counts, tokenization, trials=trials, **plain)
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, NotImplementedError) as error:

@@ -250,7 +250,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         options: dict[str, Any] = {"n_iterations": self.n_iterations, "regularizers": regularizers}
         engine = Engine.resumed(fitted.vocabulary, fitted.phi, fitted.counts, fitted.n_passes, resources, **options)
         engine.check(regularizers)
-        with blocks_of(documents, fitted.vocabulary, fitted.settings, resources) as blocks:
+        with blocks_of(documents, fitted.vocabulary, fitted.tokenization, resources) as blocks:
             yield engine, blocks
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from coocdb.errors import UsageError
+from coocdb.models.documents import stored_modality
 from coocdb.models.engine import Corpus, DivergedError, Engine, Online
 from coocdb.models.ranking import top_terms
 from coocdb.models.regularizer import Regularizer
+from coocdb.models.vocabulary import Vocabulary
+from coocdb.reader import Reader
 
 TOP_WORDS_SCORED = 10
 _MAX_TRIALS = 12
@@ -118,6 +121,18 @@ def largest_within(loss_at: Callable[[float], float], guess: float, max_loss: fl
             strength *= max(step, 1.3) if low else min(step, 1 / 1.3)
         strength = float(f"{strength:.3g}")
     return low
+
+
+def best_measure(store: Reader, vocabulary: Vocabulary) -> str:
+    """c_npmi, unless the store lacks the text or its word order."""
+    generation = store._current()
+    view = generation.view(stored_modality(generation, vocabulary))
+    return "ppmi_tf" if not store.settings.keep_documents else "c_npmi" if view.ordered else "u_mass"
+
+
+def scorer_of(store: Reader, vocabulary: Vocabulary, measure: str, **options: Any) -> Any:
+    """For the topics of a model's main modality."""
+    return store.scorer(measure, modality=stored_modality(store._current(), vocabulary), **options)
 
 
 def scored_topics(engine: Engine) -> list[list[str]]:

@@ -14,6 +14,7 @@ from coocdb import answers
 from coocdb.cli.commands.add import print_report
 from coocdb.cli.commands.neighbors import print_neighbors
 from coocdb.cli.commands.pair import print_pair
+from coocdb.cli.commands.topics import model_answer, print_model
 from coocdb.cli.options import AsJson
 from coocdb.cli.output import print_json
 
@@ -33,7 +34,7 @@ def demo(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Build a small store from Python's own documentation, and show lookups."""
+    """Build a small store from Python's own documentation, show lookups, and train a topic model."""
     steps: list[dict[str, Any]] = []
 
     def show(title: str, answer: answers.Answer, print_answer: Any) -> None:
@@ -49,6 +50,9 @@ def demo(
             show("coocdb pair STORE raise exception", answers.pair(opened.snapshot(), "raise", "exception"), print_pair)
         for word in ("socket", "loop"):
             show(f"coocdb neighbors STORE {word}", answers.neighbors(opened.snapshot(), word, top=8), print_neighbors)
+        for options, loss in ("", None), (" --max-perplexity-loss 0.1", 0.1):
+            model = coocdb.TopicModel(10, max_perplexity_loss=loss).fit(opened)
+            show(f"coocdb train STORE MODEL --topics 10{options}", model_answer(model, opened, top=8), print_model)
     if as_json:
         return print_json({"steps": steps})
     print("\nNext, with your own text, one document a line: coocdb add my.cooc corpus.txt")
