@@ -26,7 +26,9 @@ class Newsgroups:
 def newsgroups(data: Path, work: Path) -> Newsgroups:
     """The bodies, over words of 3 or more ASCII letters that are in 10 or more documents and in at most 30%."""
     with lzma.open(data / "labelled/20ng.jsonl.xz") as lines:
-        texts, labels, splits = zip(*((one["text"], one["label"], one["split"]) for one in map(json.loads, lines)), strict=True)
+        texts, labels, splits = zip(
+            *((one["text"], one["label"], one["split"]) for one in map(json.loads, lines)), strict=True
+        )
     matrix, terms = work / "20ng.npz", work / "20ng.terms"
     if not terms.exists():
         work.mkdir(parents=True, exist_ok=True)
@@ -34,7 +36,9 @@ def newsgroups(data: Path, work: Path) -> Newsgroups:
         save_npz(matrix, vectorizer.fit_transform(texts).sorted_indices())
         terms.write_text("\n".join(vectorizer.get_feature_names_out()))
     is_training = np.array(splits) == "train"
-    return Newsgroups(list(texts), np.array(labels), is_training, csr_array(load_npz(matrix)), terms.read_text().split())
+    return Newsgroups(
+        list(texts), np.array(labels), is_training, csr_array(load_npz(matrix)), terms.read_text().split()
+    )
 
 
 def prepared(path: Path, fill, **settings) -> coocdb.Store:

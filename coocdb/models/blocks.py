@@ -11,6 +11,7 @@ from coocdb.arrays import Array, ranges_by_weight
 from coocdb.errors import InputError
 from coocdb.models.em_kernels import add_product, add_to_words
 from coocdb.models.lanes import LANES, padded_zeros
+from coocdb.models.threads import run_tasks
 from coocdb.resources import Resources
 
 BLOCK_CELLS = 1 << 21
@@ -65,7 +66,7 @@ class Block(NamedTuple):
         def task(documents: tuple[int, int]) -> Any:
             return function(*documents, np.empty(size, np.int64), padded_zeros(4, size))
 
-        n_cells = max(_TASK_CELLS, len(self.words) // (4 * resources.jobs) + 1)
+        n_cells = max(_TASK_CELLS, len(self.words) // (6 * resources.jobs) + 1)
         return run_tasks(task, list(ranges_by_weight(np.diff(self.offsets), n_cells)), resources)
 
     def times(self, dense: Array, resources: Resources) -> Array:
@@ -83,11 +84,6 @@ class Block(NamedTuple):
             add_to_words(*self, dense, shard, n_shards, sums, np.empty(size, np.int64))
 
         run_tasks(add_shard, range(n_shards), resources)
-
-
-def run_tasks(function: Callable[[Any], Any], tasks: Sequence[Any], resources: Resources) -> list[Any]:
-    """`function` of each task: in threads, unless there is nothing to share out."""
-    return list(resources.map(function, tasks) if min(len(tasks), resources.jobs) > 1 else map(function, tasks))
 
 
 def matrix_blocks(matrix: Any) -> list[Block]:

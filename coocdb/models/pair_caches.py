@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, inverse_of, ranges_by_weight
 from coocdb.models.ranking_kernels import place_keys
+from coocdb.models.threads import run_tasks
 from coocdb.query.measures import Measure
 from coocdb.query.view import ModalityView
 from coocdb.resources import Resources
@@ -19,6 +20,7 @@ Rows: TypeAlias = tuple[int, int]
 
 _CHUNK_CELLS = 1 << 22
 _MIN_SLOTS = 1 << 12
+_PAIRS_A_TASK = 1 << 13
 
 
 class CountTriangle:
@@ -115,16 +117,18 @@ class ScoreTable:
         self._view: ModalityView | None = None
         self._empty(_MIN_SLOTS)
 
-    def scores(self, view: ModalityView, first_ids: Array, second_ids: Array, budget_bytes: int) -> Array:
+    def scores(
+        self, view: ModalityView, first_ids: Array, second_ids: Array, budget_bytes: int, resources: Resources
+    ) -> Array:
         """For term ids that broadcast together. An unknown term, and a term with itself, score 0."""
-        keys = (np.maximum(first_ids, second_ids) + 2) << 32 | np.minimum(first_ids, second_ids) + 1
-        self._follow(view)
+        first_ids, second_ids = first_ids + 1, second_ids + 1
+        keys = (np.maximum(first_ids, second_ids) + 1) << 32 | np.minimum(first_ids, second_ids)
+        if view is not self._view:
+            self._follow(view, resources)
         self._make_room(keys.size, budget_bytes)
         slots, new = self._place(keys.ravel())
         if len(new):
-            for section in view.ordered:
-                self._count(section, slots[new])
-            self._score(view, slots[new])
+            self._read(view, view.ordered, keys.take(new), resources)
         return self._scores.take(slots).reshape(keys.shape)
 
     def _empty(self, n_slots: int) -> None:
@@ -132,14 +136,12 @@ class ScoreTable:
         self._keys, self._scores = np.zeros(n_slots, np.int64), np.zeros(n_slots, np.float32)
         self._counts: dict[SectionKey, Array] = {}
 
-    def _follow(self, view: ModalityView) -> None:
-        if view is not self._view:
-            slots, live = np.flatnonzero(self._keys), {section.key: section for section in view.ordered}
-            self._counts = {key: counts for key, counts in self._counts.items() if key in live}
-            for key in live.keys() - self._counts.keys():
-                self._count(live[key], slots)
-            self._score(view, slots)
-            self._view = view
+    def _follow(self, view: ModalityView, resources: Resources) -> None:
+        live = {section.key for section in view.ordered}
+        self._counts = {key: counts for key, counts in self._counts.items() if key in live}
+        unseen = [section for section in view.ordered if section.key not in self._counts]
+        self._read(view, unseen, self._keys[self._keys != 0], resources)
+        self._view = view
 
     def _make_room(self, n_more: int, budget_bytes: int) -> None:
         if 4 * (self._n_keys + n_more) <= 3 * len(self._keys):
@@ -162,21 +164,30 @@ class ScoreTable:
         self._n_keys += n_new
         return slots, new[:n_new]
 
-    def _term_ids(self, slots: Array) -> tuple[Array, Array]:
-        keys = self._keys.take(slots)
-        return (keys >> 32) - 2, (keys & 0xFFFFFFFF) - 1
+    def _read(self, view: ModalityView, sections: list[Section], keys: Array, resources: Resources) -> None:
+        """Count these pairs in some sections, and score them anew."""
+        keys = np.sort(keys)  # close to the order of the pages
+        slots = self._place(keys)[0]
+        for section in sections:
+            if section.key not in self._counts:
+                self._counts[section.key] = np.zeros(len(self._keys), np.int64)
 
-    def _count(self, section: Section, slots: Array) -> None:
-        first, second = map(section.local_ids, self._term_ids(slots))
-        counts = np.zeros((2, len(slots)), np.int64)
-        add_pair_counts(section, first, np.where(first == second, -1, second), counts)
-        if section.key not in self._counts:
-            self._counts[section.key] = np.zeros(len(self._keys), np.int64)
-        self._counts[section.key][slots] = counts[int(self._measure.counts == "df")]
+        def read(start: int) -> None:
+            own, own_keys = slots[start : start + step], keys[start : start + step]
+            first, second = (own_keys >> 32) - 2, (own_keys & 0xFFFFFFFF) - 1
+            for section in sections:
+                counts, columns = np.zeros((2, len(own)), np.int64), section.local_ids(second)
+                add_pair_counts(section, section.local_ids(first), np.where(first == second, -1, columns), counts)
+                self._counts[section.key][own] = counts[int(self._measure.counts == "df")]
+            total = np.sum([counts.take(own) for counts in self._counts.values()], axis=0)
+            seen = np.flatnonzero(total >= max(1, self._min_count))
+            self._scores[own] = 0
+            both = np.broadcast_to(total[seen], (2, len(seen)))
+            self._scores[own[seen]] = view.scores(self._measure, first[seen], second[seen], both)
 
-    def _score(self, view: ModalityView, slots: Array) -> None:
-        total = sum((counts.take(slots) for counts in self._counts.values()), np.zeros(len(slots), np.int64))
-        self._scores[slots] = 0
-        seen = np.flatnonzero(total >= max(1, self._min_count))
-        counts = np.broadcast_to(total[seen], (2, len(seen)))
-        self._scores[slots[seen]] = view.scores(self._measure, *self._term_ids(slots[seen]), counts)
+        step = max(_PAIRS_A_TASK, -(-len(keys) // resources.jobs))
+        try:
+            run_tasks(read, range(0, len(keys), step), resources)
+        except BaseException:
+            self._empty(_MIN_SLOTS)  # an interrupted read must not pass for zeros later
+            raise

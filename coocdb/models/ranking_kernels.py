@@ -2,6 +2,7 @@
 
 from coocdb.arrays import Array
 from coocdb.jit import Pointer, helper, int64, kernel, lesser, pointer, prefetch
+from coocdb.models.lanes import LANES, any_above, load
 
 _MIXER = 0x1E3779B97F4A7C15
 _KEYS_AHEAD = 16
@@ -24,14 +25,19 @@ def _replace_lightest(weights: Pointer, rows: Pointer, at: int, size: int, weigh
 
 @kernel
 def find_heaviest(matrix: Array, start: int, stop: int, weights: Array, rows: Array, floors: Array) -> None:
-    """For columns [start, stop), the largest positive values and their rows, in no order. The outputs start at 0."""
+    """For columns [start, stop), the largest positive values and their rows, in no order. The outputs start at 0.
+
+    Values up to a column's floor are passed over.
+    """
     size, lightest = weights.shape[1], pointer(floors)
     for row in range(len(matrix)):
         values = pointer(matrix[row])
-        for t in range(start, stop):
-            if values[t] > lightest[t - start]:
-                _replace_lightest(pointer(weights), pointer(rows), t * size, size, values[t], row)
-                lightest[t - start] = pointer(weights)[t * size]
+        for first in range(start, stop, LANES):
+            if first + LANES <= stop and not any_above(load(values, first), load(lightest, first - start)):
+                continue
+            for t in range(first, lesser(first + LANES, stop)):
+                if values[t] > lightest[t - start] and values[t] > pointer(weights)[t * size]:
+                    _replace_lightest(pointer(weights), pointer(rows), t * size, size, values[t], row)
 
 
 @helper

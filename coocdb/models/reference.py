@@ -71,7 +71,8 @@ class ReferencePairs:
         self._require_windows()
         key = self._view.name, measure, min_count
         table = self._tables.get(key) or self._tables.setdefault(key, ScoreTable(measure, min_count))
-        return table.scores(self._view, self._term_ids[first_rows], self._term_ids[second_rows], self._budget_bytes)
+        first, second = self._term_ids.take(first_rows), self._term_ids.take(second_rows)
+        return table.scores(self._view, first, second, self._budget_bytes, self._resources)
 
     def matrix(self, function: PairFunction, counts: str = "tf", min_count: int = 1) -> csr_array:
         """A measure, or any function of a `Table` of arrays, for the pairs seen `min_count` times or more."""
