@@ -37,7 +37,8 @@ def one_pass(n_dw, phi, phi_term=lambda n_wt, phi: 0, **options):
 
 def perplexity(n_dw, phi, **options):
     probabilities = infer(n_dw, phi, **options) @ phi.T
-    probabilities = np.where(probabilities > 0, probabilities, n_dw.sum(axis=0) / n_dw.sum())
+    mixed = min(n_dw[probabilities == 0].sum() / n_dw.sum(), 0.5)
+    probabilities = np.where(probabilities > 0, (1 - mixed) * probabilities, mixed * n_dw.sum(axis=0) / n_dw.sum())
     return np.exp(-(n_dw[n_dw > 0] * np.log(probabilities[n_dw > 0])).sum() / n_dw.sum())
 
 

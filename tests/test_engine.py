@@ -109,6 +109,14 @@ def test_threads_and_blocks_do_not_change_a_bit(online, monkeypatch):
     assert_array_equal(results[0], results[2])
 
 
+@given(seeds, st.integers(1, 20))
+def test_ruling_words_out_has_a_finite_price(seed, n_ruled_out):
+    n_dw = random_counts(seed) + 0.1
+    engine = engine_for(n_dw, 3)
+    engine.phi[:n_ruled_out] = 0
+    assert_close(engine.perplexity(Corpus(matrix_blocks(n_dw))), twin.perplexity(n_dw, engine.phi.astype(float)))
+
+
 def test_a_fork_leaves_its_origin_alone():
     n_dw = random_counts(0)
     engine, corpus = engine_for(n_dw, 3), Corpus(matrix_blocks(n_dw))

@@ -176,6 +176,11 @@ def test_tuning_spends_the_allowed_loss(planted, model, tune):
     assert tuned.history_ == direct.history_
 
 
+def test_tuning_a_weak_model_does_not_empty_its_topics(planted):
+    model = TopicModel(1, max_perplexity_loss=0.1, tune=r.TopWords(1e6)).fit(planted)
+    assert len(model.top_words()[0]) == 10
+
+
 @given(st.floats(0.3, 3), st.floats(-4, 4))
 def test_the_search_lands_just_under_the_limit(power, exponent):
     def loss_at(strength):

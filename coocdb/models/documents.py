@@ -111,7 +111,7 @@ def _edges(text: SectionText, start: int, stop: int) -> Array:
 def _rows_by_term_id(view: ModalityView, vocabulary: Vocabulary, modality: str) -> Array:
     span = vocabulary.rows(modality)
     rows = np.full(len(view.totals.frequency), -1, np.int32)
-    rows[view.term_ids(vocabulary.terms[modality])] = np.arange(span.start, span.stop)  # unknown ones go to the end
+    rows[vocabulary.term_ids(modality, view)] = np.arange(span.start, span.stop)  # unknown ones go to the end
     return rows
 
 

@@ -16,18 +16,27 @@ from coocdb.models.regularizer import Regularizer, State
 
 @dataclass
 class Likelihood:
+    """Of the model mixed with the words' shares of the corpus, in the proportion of tokens that it makes impossible.
+
+    Perplexity so stays finite, and a model gains nothing by ruling words out.
+    """
+
     logarithm: float = 0.0
     tokens: float = 0.0
+    impossible: float = 0.0  # of the tokens
 
     def add(self, other: "Likelihood") -> None:
         self.logarithm += other.logarithm
         self.tokens += other.tokens
+        self.impossible += other.impossible
 
     @property
     def perplexity(self) -> float:
         if not self.tokens:
             raise UsageError("These documents hold none of the model's words, so they have no perplexity.")
-        return math.exp(-self.logarithm / self.tokens)
+        mixed = min(self.impossible / self.tokens, 0.5)
+        cost = mixed and self.impossible * math.log(mixed) + (self.tokens - self.impossible) * math.log1p(-mixed)
+        return math.exp(-(self.logarithm + cost) / self.tokens)
 
 
 class Inference:
@@ -84,12 +93,11 @@ class Inference:
         return ratios
 
     def _likelihood(self, words: Array, counts: Array, probabilities: Array) -> Likelihood:
-        """A word that the model makes impossible takes its share of the corpus, so perplexity stays finite."""
         impossible = np.flatnonzero(probabilities <= SMALLEST_PROBABILITY)
         probabilities[impossible] = self._state.vocabulary.shares[words[impossible]]
         np.log(probabilities, out=probabilities)
         probabilities *= counts
-        return Likelihood(float(probabilities.sum(dtype=np.float64)), float(counts.sum(dtype=np.float64)))
+        return Likelihood(*(float(one.sum(dtype=np.float64)) for one in (probabilities, counts, counts[impossible])))
 
     def _iterate_in_python(self, first: int, block: Block, padded_theta: Array) -> None:
         ratios = block._replace(counts=self._iterate(block, padded_theta, 0, None))

@@ -16,7 +16,7 @@ from coocdb.models.pair_caches import CountTriangle, ScoreTable
 from coocdb.models.vocabulary import Vocabulary
 from coocdb.query.generation import Generation
 from coocdb.query.measures import Measure, Table, measure_of
-from coocdb.query.view import Totals
+from coocdb.query.view import ModalityView, Totals
 from coocdb.resources import Resources
 
 PairFunction: TypeAlias = Measure | Callable[[Table], Array]
@@ -43,21 +43,20 @@ class Reference:
     def pairs(self, vocabulary: Vocabulary, modality: str | None) -> "ReferencePairs":
         name = vocabulary.modality(modality)
         if name not in self._pairs or self._pairs[name].terms is not vocabulary.terms[name]:
-            stored = stored_modality(self.generation, vocabulary, name)
-            self._pairs[name] = ReferencePairs(self, stored, vocabulary.terms[name])
+            view = self.generation.view(stored_modality(self.generation, vocabulary, name))
+            self._pairs[name] = ReferencePairs(self, view, vocabulary.terms[name], vocabulary.term_ids(name, view))
         return self._pairs[name]
 
 
 class ReferencePairs:
     """Rows and columns are `terms`. A word paired with itself, or one that the store lacks, scores 0."""
 
-    def __init__(self, reference: Reference, modality: str, terms: list[str]) -> None:
+    def __init__(self, reference: Reference, view: ModalityView, terms: list[str], term_ids: Array) -> None:
         self.terms = terms
         self._generation, self._resources = reference.generation, reference.resources
         self._triangles, self._tables = reference.triangles, reference.tables
         self._budget_bytes = self._resources.budget_bytes // _BUDGET_SHARE
-        self._view = self._generation.view(modality)
-        self._term_ids = self._view.term_ids(terms)
+        self._view, self._term_ids = view, term_ids
         self._matrices: dict[tuple[PairFunction, str, int], csr_array] = {}
         self.known_rows = np.flatnonzero(self._term_ids >= 0)
         if len(self.known_rows) < min(2, len(terms)):

@@ -44,4 +44,4 @@ def carries_meaning(term: str) -> bool:
     """False for stop words, single letters, and terms without a letter."""
     if len(term) < 2 and term < _FIRST_IDEOGRAPHIC:
         return False
-    return term.lower().replace("ё", "е") not in _STOP_WORDS and any(map(str.isalpha, term))
+    return term.lower().replace("ё", "е") not in _STOP_WORDS and (term.isalpha() or any(map(str.isalpha, term)))

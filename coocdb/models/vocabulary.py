@@ -33,6 +33,7 @@ class Vocabulary:
     frequencies: Array  # one for each row
     weights: dict[str, float] = field(default_factory=dict)  # 1 for a modality that is not named
     too_common: dict[str, list[str]] = field(default_factory=dict)  # left out, and to stay out of updates
+    found_ids: dict[Any, Array] = field(default_factory=dict, repr=False)  # spares `term_ids` the catalog
 
     def __len__(self) -> int:
         return len(self.frequencies)
@@ -64,6 +65,11 @@ class Vocabulary:
         parts = np.split(self.frequencies, [self.rows(name).stop for name in self.terms][:-1])
         return np.concatenate([np.where(part > 0, part, 1) / (part.sum() or len(part)) for part in parts])
 
+    def term_ids(self, modality: str, view: ModalityView) -> Array:
+        """A store's ids of a modality's terms; -1 for those that it lacks."""
+        found = self.found_ids.get(_ids_key(modality, view))
+        return view.term_ids(self.terms[modality]) if found is None else found
+
     def rows_in(self, other: "Vocabulary") -> Array:
         """Each term's row in another vocabulary, or -1."""
         places = [other.row_of.get(name, {}).get(term, -1) for name, terms in self.terms.items() for term in terms]
@@ -79,7 +85,11 @@ class Vocabulary:
                     found.update(dict(zip(one.terms[name], one.frequencies[one.rows(name)].tolist(), strict=True)))
             terms[name] = sorted(sorted(found), key=found.__getitem__, reverse=True)
             frequencies += map(found.__getitem__, terms[name])
-        return replace(self, terms=terms, frequencies=np.array(frequencies, np.float64))
+        return replace(self, terms=terms, frequencies=np.array(frequencies, np.float64), found_ids={})
+
+
+def _ids_key(modality: str, view: ModalityView) -> Any:
+    return modality, *(section.key for section in view.sections)
 
 
 @dataclass(frozen=True)
@@ -100,7 +110,7 @@ class TermFilter:
 
         The terms of an `old` vocabulary stay as long as the store holds them.
         """
-        terms, too_common, frequencies = {}, {}, []
+        terms, too_common, found_ids, frequencies = {}, {}, {}, []
         for index, (name, view) in enumerate(views.items()):
             ids, terms[name], common_ids = self._of_modality(name, index == 0)._apply(view, index == 0)
             if old is None:
@@ -110,12 +120,14 @@ class TermFilter:
                 found = dict(zip(terms[name], ids.tolist(), strict=True))
                 others = [term for term in old.terms[name] if term not in found]
                 found |= zip(others, view.term_ids(others).tolist(), strict=True)
-                held = sorted(term for term in found.keys() - too_common[name] if found[term] >= 0)
-                ids = np.array([found[term] for term in held], np.int64)
+                found |= dict.fromkeys(too_common[name], -1)
+                held = sorted(term for term, term_id in found.items() if term_id >= 0)
+                ids = np.fromiter(map(found.__getitem__, held), np.int64, len(held))
                 order = np.argsort(-view.totals.frequency[ids], kind="stable")
                 ids, terms[name] = ids[order], [held[place] for place in order.tolist()]
+            found_ids[_ids_key(name, view)] = ids
             frequencies.append(view.totals.frequency[ids])
-        return Vocabulary(terms, np.concatenate(frequencies), dict(weights), too_common)
+        return Vocabulary(terms, np.concatenate(frequencies), dict(weights), too_common, found_ids)
 
     def _of_modality(self, name: str, is_first: bool) -> "TermFilter":
         given = {one.name: getattr(self, one.name) for one in fields(self)}
