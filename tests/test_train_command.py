@@ -10,6 +10,7 @@ import coocdb
 from coocdb import TopicModel
 from tests import model_twin as twin
 from tests.support import cli, scratch_store
+from tests.test_docs import examples
 
 DOCUMENTS = twin.planted_documents(200)
 
@@ -131,3 +132,20 @@ def test_a_file_is_replaced_only_when_asked(planted, file):
     assert "not a topic model" in cli("train", planted.path, file, "--update").err
     assert file.read_text() == "notes"
     assert cli("train", planted.path, file, "--overwrite", "--passes", 1).code == 0
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with coocdb.create("news.cooc") as store:
+        store.add(DOCUMENTS)
+    (tmp_path / "tuesday.txt").write_text("a0 a1 anew\n")
+    for line in examples("docs/topic-models.md", "sh")[0].splitlines():
+        assert cli(*line.split()[1:]).code == 0
+    exec("".join(examples("docs/topic-models.md", "python")), {"__name__": __name__})
+    assert "anew" in TopicModel.load("news.topics").terms_
+
+
+def test_the_demo_trains_and_scores_a_model():
+    plain, regularized = cli("demo", "--json").json["steps"][-2:]
+    assert plain["perplexity"] < regularized["perplexity"] <= 1.1 * plain["perplexity"]
+    assert regularized["coherence"]["mean"] > plain["coherence"]["mean"]
