@@ -1,10 +1,13 @@
 """Creating, opening and writing to a store."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from sqlalchemy import select
 
 from coocdb.errors import UsageError
 from coocdb.ingest.report import AddReport
@@ -14,6 +17,7 @@ from coocdb.query.view import is_encodable
 from coocdb.reader import Reader
 from coocdb.resources import DEFAULT_MEMORY, Resources
 from coocdb.settings import DEFAULT_WINDOW, Settings, TokenizerFunction, name_of_tokenizer
+from coocdb.storage import schema
 from coocdb.storage.catalog import Catalog, create_catalog
 from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder
 from coocdb.storage.integrity import CheckReport, check_store
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     from coocdb.corpus.finding import FoundFiles
     from coocdb.corpus.objects import Document
     from coocdb.ingest.addition import Addition
+    from coocdb.interchange.selection import ExportReport
 
 PathLike: TypeAlias = str | os.PathLike[str]
 WordList: TypeAlias = Iterable[str] | PathLike
@@ -151,8 +156,69 @@ class Store(Reader):
         from coocdb.ingest.addition import Addition
 
         chosen = ReadOptions.of(options)
+        if self.is_extract:
+            raise UsageError(f"{self.path} is an extract, which is read-only. Add to the original, and extract again.")
         with write_transaction(self._open_catalog()) as transaction:
             yield Addition(self._catalog, transaction, resources, name, allow_repeats, chosen, self._tokenizer)
+
+    @property
+    def is_extract(self) -> bool:
+        """Whether this is a read-only copy that `extract` made, in which a pair that was cut counts as never seen."""
+        first = self._open_catalog().rows(select(schema.sources.c.options).where(schema.sources.c.id == 1))
+        return any(json.loads(options).get("format") == "extract" for (options,) in first)
+
+    def export(
+        self,
+        out: PathLike,
+        format: str | None = None,
+        measure: str = "count",
+        counts: str = "tf",
+        *,
+        min_count: int = 1,
+        min_df: int | None = None,
+        min_frequency: float = 0,
+        vocabulary: WordList | None = None,
+        shift: float = 1,
+        smoothing: float = 1,
+        modality: str | None = None,
+        overwrite: bool = False,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> "ExportReport":
+        """Write the pairs as bigartm (a folder), glove, npz, mtx, tsv, parquet or vw; by default as `out` ends.
+
+        The files appear whole or not at all. `min_df` takes the place of `min_count` in BigARTM's df files.
+        """
+        from coocdb.interchange.export import export
+        from coocdb.interchange.selection import Selection
+
+        resources = Resources.of(jobs=jobs, progress=progress)
+        selection = Selection(self._current(), min_count, min_frequency, vocabulary, resources)
+        path = Path(out).expanduser()
+        return export(selection, path, format, measure, counts, shift, smoothing, modality, min_df, overwrite)
+
+    def extract(
+        self,
+        destination: PathLike,
+        *,
+        min_count: int = 1,
+        shift: float | None = None,
+        counts: str = "tf",
+        min_frequency: float = 0,
+        vocabulary: WordList | None = None,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> "ExportReport":
+        """Make a read-only store without the text, in which the pairs that are kept score as they do here.
+
+        A `shift` of s keeps the pairs with PMI above ln s. It and `min_count` go by `counts`.
+        """
+        from coocdb.interchange.extract import extract
+        from coocdb.interchange.selection import Selection
+
+        resources = Resources.of(jobs=jobs, progress=progress)
+        selection = Selection(self._current(), min_count, min_frequency, vocabulary, resources)
+        return extract(selection, Path(destination).expanduser(), counts, shift)
 
     def compact(self, *, jobs: int | None = None, progress: bool = False) -> None:
         """Merge all segments into one. Answers stay the same, and come faster."""

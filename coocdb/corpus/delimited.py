@@ -5,13 +5,14 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 
 from coocdb.corpus.chunk import ChunkJob
 from coocdb.corpus.draft import Draft, DraftJob
 from coocdb.corpus.files import SAMPLE_BYTES, Read
-from coocdb.corpus.reading import ENCODING_REMEDY
+from coocdb.corpus.reading import ENCODING_REMEDY, flaw_in
 from coocdb.corpus.records import RecordReader, matching, text_fields
 from coocdb.corpus.text import require_text
 from coocdb.settings import MAX_RECORD_BYTES
@@ -64,12 +65,14 @@ class DelimitedReader(RecordReader):
         return (False, is_even, len(first) * is_even), first, line * self.options.header
 
     def jobs(self, read: Read, first_line: int) -> Iterator[ChunkJob]:
-        lines: Iterator[str] = chain.from_iterable(
-            io.StringIO(self.valid_lines(block, line).decode()) for block, line in self.line_blocks(read, first_line)
-        )
+        self._has_flaws = False
+        lines = chain.from_iterable(self._decoded(block) for block, _ in self.line_blocks(read, first_line))
         start = max(first_line, self._first_row_line)
         rows, row_lines, n_bytes = [], [], 0
         for row, line, size in self._rows(islice(lines, start - first_line, None), start):
+            if self._has_flaws and (flaw := flaw_in("".join(row).encode(errors="surrogateescape"))):
+                self.reject(line, flaw[1], ENCODING_REMEDY)
+                continue
             rows.append(row)
             row_lines.append(line)
             n_bytes += size
@@ -78,6 +81,14 @@ class DelimitedReader(RecordReader):
                 rows, row_lines, n_bytes = [], [], 0
         if rows:
             yield DraftJob(partial(self._fill, rows, row_lines), n_bytes, self.reading.tokenizer)
+
+    def _decoded(self, block: bytes) -> list[str]:
+        lines = block.splitlines(keepends=True)
+        with suppress(UnicodeDecodeError):
+            if b"\0" not in block:
+                return list(map(bytes.decode, lines))
+        self._has_flaws = True
+        return [line.decode(errors="surrogateescape") for line in lines]
 
     def _rows(self, lines: Iterator[str], number: int) -> Iterator[tuple[list[str], int, int]]:
         """Each row of data, with its line and its size."""

@@ -42,6 +42,8 @@ def format_of(content: Content, options: ReadOptions) -> str:
     """The format that the option or the file's name gives, or else its beginning shows."""
     if named := _named_format(content.file, options):
         return named
+    if options.unit != "line":
+        return "text"
     head = content.head().removeprefix(BOM)
     if _JSON_START.match(head):
         return "json"

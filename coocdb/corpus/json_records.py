@@ -15,7 +15,7 @@ from coocdb.corpus.draft import Draft, DraftJob
 from coocdb.corpus.files import SAMPLE_BYTES, Read
 from coocdb.corpus.format_kernels import find_json_ends
 from coocdb.corpus.reading import BOM, ENCODING_REMEDY, count_lines, flaw_in, with_plain_newlines
-from coocdb.corpus.records import RecordReader, values_at
+from coocdb.corpus.records import RecordReader, text_fields, values_at
 
 _SAMPLE_RECORDS = 100
 _LISTS_ON_LINES = re.compile(rb"\[[^\r\n]*\][ \t]*[\r\n]\s*\[")
@@ -32,18 +32,33 @@ class JsonReader(RecordReader):
             self._level = None if _LISTS_ON_LINES.match(head) else 1
         elif head.startswith(b"{") and b"\n" in head and not _OBJECT_ON_A_LINE.match(head):
             self._level = 0
+        self._is_table = False
         sample: list[dict[str, Any]] = []
         for cut, _ in self._cuts(self.content.preview(), 1, SAMPLE_BYTES):
             texts, lines = cut()
             sample = self._parse(texts[:_SAMPLE_RECORDS], lines, is_sample=True)[0]
             if sample:
                 break
+        if len(sample) == 1 and (rows := self._rows_inside(sample[0])):
+            self._is_table, sample = True, rows[:_SAMPLE_RECORDS]
         names = list(dict.fromkeys(name for record in sample for name in record)) or ["text"]
-        self.choose_columns(names, lone=names, all_known=False)
+        is_flat = all(isinstance(value, str | None) for record in sample for value in record.values())
+        self.choose_columns(names, lone=names if is_flat else (), all_known=False)
         self.learn_lists(self._values(sample))
         for column in self.columns:
             if column.kind == "text" and sample and not {column.name, column.name.split(".")[0]} & set(names):
                 self.choose_columns(names)
+
+    def _rows_inside(self, record: dict[str, Any]) -> list[dict[str, Any]]:
+        """The records of an object that only wraps them: in its one list of objects, or by column as pandas does."""
+        values = list(record.values())
+        are_columns = values and all(isinstance(one, dict) and one.keys() == values[0].keys() for one in values)
+        if are_columns and all(map(str.isdecimal, values[0])):
+            return [{name: column[row] for name, column in record.items()} for row in values[0]]
+        if any(name.split(".")[0] in record for name in text_fields(list(record), self.options)):
+            return []
+        lists = [one for one in values if isinstance(one, list) and set(map(type, one)) == {dict}]
+        return lists[0] if len(lists) == 1 else []
 
     def resumes(self, before: bytes, after: bytes) -> bool:
         return self._level != 1 and super().resumes(before, after)
@@ -117,6 +132,13 @@ class JsonReader(RecordReader):
 
     def _fill(self, cut: _Cut, draft: Draft) -> None:
         records, lines = self._parse(*cut())
+        if self._is_table:
+            found = [
+                (row, line)
+                for one, line in zip(records, lines, strict=False)
+                for row in self._rows_inside(one) or [one]
+            ]
+            records, lines = [row for row, _ in found], [line for _, line in found]
         self.put(draft, self._values(records), lines)
 
 

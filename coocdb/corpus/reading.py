@@ -79,17 +79,6 @@ class FileReader(ABC):
             found = self.name, line, f"{self.name}, {self.place} {line}: {cause}"
             reading.first_bad = sorted([*reading.first_bad, found])[:_EXAMPLES]
 
-    def valid_lines(self, lines: bytes, first_line: int) -> bytes:
-        """Whole lines, with those that are not UTF-8 text rejected and left blank."""
-        if flaw_in(lines) is None:
-            return lines
-        each = lines.split(b"\n")
-        for index, line in enumerate(each):
-            if flaw := flaw_in(line):
-                self.reject(first_line + index, flaw[1], ENCODING_REMEDY)
-                each[index] = b""
-        return b"\n".join(each)
-
     def line_blocks(self, read: Read, first_line: int = 1, size: int = 0) -> Iterator[tuple[bytes, int]]:
         """Runs of whole lines that end in a newline, each with the number of its first line."""
         return self.whole_lines(with_plain_newlines(read, size or self.reading.chunk_bytes), first_line)

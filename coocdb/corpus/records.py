@@ -13,6 +13,10 @@ from coocdb.errors import InputError, UsageError
 from coocdb.settings import DEFAULT_MODALITY
 
 _USUAL_NAMES = ("content", "contents", "body", "document", "sentence", "review", "tweet", "abstract", "tokens")
+MISSING = object()
+# As pandas writes a list into a cell.
+_QUOTED_ITEM = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
+_QUOTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED_ITEM.pattern}),? ?)*\]")
 
 
 class Column(NamedTuple):
@@ -47,6 +51,8 @@ def text_fields(names: Sequence[str], options: ReadOptions) -> list[str]:
 
 
 class RecordReader(FileReader):
+    hint = ""  # what else may be wrong when a field is not found
+
     def choose_columns(self, names: Sequence[str], lone: Sequence[str] = (), all_known: bool = True) -> None:
         """Match the options to a file's fields. If just one is `lone`, it is the text for want of a better."""
         options, listing = self.options, ", ".join(repr(name[:40]) for name in names[:30]) or "none"
@@ -71,8 +77,6 @@ class RecordReader(FileReader):
             raise UsageError("A field is named twice for one modality, and would be counted twice. Name it once.")
         self.recipe["fields"] = {one.name: "" if one.kind == "text" else one.modality for one in counted}
         self._passages: set[str] = set()
-
-    hint = ""
 
     def learn_lists(self, sample: Sequence[Sequence[Any]]) -> None:
         """A column's lists hold tokens, unless most of their items have spaces and so are passages of text."""
@@ -129,12 +133,6 @@ class RecordReader(FileReader):
         else:
             return _text(value).encode()
         return list(filter(None, map(str.strip, items)))
-
-
-MISSING = object()
-# As pandas writes a list into a cell.
-_QUOTED_ITEM = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
-_QUOTED_LIST = re.compile(rf"\[(?:(?:{_QUOTED_ITEM.pattern}),? ?)*\]")
 
 
 def _text(value: Any) -> str:

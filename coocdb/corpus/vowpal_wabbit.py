@@ -12,15 +12,17 @@ from coocdb.corpus.chunk import Chunk, ChunkJob
 from coocdb.corpus.files import Read
 from coocdb.corpus.format_kernels import FIELD_WORDS, LINE_WORDS, parse_vowpal_wabbit
 from coocdb.corpus.lexicon import PADDING, Lexicon, Strings
-from coocdb.corpus.reading import BOM, FileReader, count_lines
+from coocdb.corpus.reading import BOM, ENCODING_REMEDY, FileReader, count_lines, flaw_in
 from coocdb.settings import DEFAULT_MODALITY, MAX_MODALITIES
 
 DEFAULT_CLASS = "@default_class"
 _SAMPLE_LINES = 100
 _NAMED_FIELD = re.compile(rb"(^|\s)\|[\w@\x80-\xff][^\s|=]*\s+[^\s|]")
 _ONE_EARLY_BAR = re.compile(rb"\s*([^\s|]+\s+){0,2}[^\s|]*\|[^|]*$")
-_WEIGHTED = re.compile(rb"[^:]+:\d*\.?\d+([eE][-+]?\d+)?")
+_WEIGHTED = re.compile(rb"[^:]+:(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _TIME_OR_VERSE = re.compile(rb"\W*\d{1,3}:\d\d?")
+_NO_BREAK_SPACE = "\xa0".encode()
+_NO_BREAK_SPACE_BY_A_NAME = re.compile(rb"\xc2\xa0\||(^|\s)\|\S{0,200}\xc2\xa0")
 _ANY_WEIGHT = re.compile(rb":[\d.]")
 
 
@@ -31,11 +33,15 @@ def is_vowpal_wabbit(head: bytes) -> bool | None:
     lines = _sample_lines(head)
     n_sure = n_likely = 0
     for line in lines:
+        if b"|" not in line and not _ANY_WEIGHT.search(line):
+            continue
         tokens = line.split(maxsplit=200)[:200]
-        n_weighted = sum(bool(_WEIGHTED.fullmatch(one) and not _TIME_OR_VERSE.fullmatch(one)) for one in tokens)
+        n_weighted = sum(
+            bool(_WEIGHTED.fullmatch(one) and not _TIME_OR_VERSE.fullmatch(one)) for one in tokens if b":" in one
+        )
         named = _NAMED_FIELD.search(line)
         n_sure += bool(named or 5 * n_weighted >= len(tokens))
-        n_likely += bool(named or 20 * n_weighted >= len(tokens) or _ONE_EARLY_BAR.match(line))
+        n_likely += bool(named or n_weighted or _ONE_EARLY_BAR.match(line))
     return True if 2 * n_sure > len(lines) else None if 3 * n_likely > len(lines) else False
 
 
@@ -43,10 +49,18 @@ def _sample_lines(head: bytes) -> list[bytes]:
     return [line for line in head.removeprefix(BOM).splitlines() if line.strip()][:_SAMPLE_LINES]
 
 
+def _with_plain_spaces(line: bytes) -> bytes:
+    """A no-break space is part of a token, except in a line that has one beside a modality's name."""
+    is_pasted = _NO_BREAK_SPACE in line and _NO_BREAK_SPACE_BY_A_NAME.search(line)
+    return line.replace(_NO_BREAK_SPACE, b" ") if is_pasted else line
+
+
 class _Parsed:
     """A run of whole lines, split into titles, fields and tokens."""
 
     def __init__(self, lines: bytes, has_titles: bool, ordered: bool) -> None:
+        if b"\xc2" in lines and _NO_BREAK_SPACE in lines:
+            lines = b"\n".join(map(_with_plain_spaces, lines.split(b"\n")))
         self.data, n_lines = lines + PADDING, count_lines(lines)
         edges, weights = np.empty(len(lines) + 2, np.int64), np.empty(len(lines) // 2 + 1)
         fields = np.empty((n_lines + count_lines(lines, ord("|")), FIELD_WORDS), np.int64)
@@ -98,12 +112,14 @@ class VowpalWabbitReader(FileReader):
         return (partial(self._encode, lines, line) for lines, line in self.line_blocks(read, first_line))
 
     def _encode(self, lines: bytes, first_line: int) -> Chunk:
-        lines = self.valid_lines(lines, first_line).replace(b"\n" + BOM, b"\n")
+        lines = self._valid_lines(lines, first_line)
+        if BOM[:1] in lines:  # as where files were joined
+            lines = lines.replace(b"\n" + BOM, b"\n")
         parsed = _Parsed(lines, self._has_titles, self.options.ordered)
         is_document = parsed.lines[:, 1] > 0
         is_document[parsed.field_lines] = True
         for line in np.flatnonzero(parsed.lines[:, 2] >= 0).tolist():
-            token = lines[parsed.lines[line, 2] :][:60].split()[0].decode(errors="ignore")
+            token = parsed.data[parsed.lines[line, 2] : parsed.lines[line, 2] + 60].split()[0].decode(errors="ignore")
             cause = "marks a transaction" if token.startswith("|") else "is not token:weight with a number from 0 up"
             self.reject(first_line + line, f"{token!r} {cause}")
             is_document[line] = False
@@ -121,3 +137,14 @@ class VowpalWabbitReader(FileReader):
         titled = np.flatnonzero(~titles.are_empty())
         chunk.titles = dict(zip(titled.tolist(), titles.texts(titled), strict=True))
         return chunk
+
+    def _valid_lines(self, lines: bytes, first_line: int) -> bytes:
+        """Whole lines, with those that are not UTF-8 text rejected and left blank."""
+        if flaw_in(lines) is None:
+            return lines
+        each = lines.split(b"\n")
+        for index, line in enumerate(each):
+            if flaw := flaw_in(line):
+                self.reject(first_line + index, flaw[1], ENCODING_REMEDY)
+                each[index] = b""
+        return b"\n".join(each)

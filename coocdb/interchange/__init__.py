@@ -1,0 +1,1 @@
+"""Counts in other tools' formats, and extracts."""
