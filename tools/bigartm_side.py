@@ -32,7 +32,9 @@ def run(corpus, ours, theirs, window, min_tf, min_df, modality):
     )
     LibArtm().ArtmParseCollection(config)
     batches = artm.BatchVectorizer(data_path="batches", data_format="batches")
-    model = artm.ARTM(num_topics=4, dictionary=batches.dictionary, seed=1)
+    words = artm.Dictionary()
+    words.gather("batches")
+    model = artm.ARTM(num_topics=4, dictionary=words, seed=1)
     dictionaries = {name: artm.Dictionary() for name in NAMES}
     for name, dictionary in dictionaries.items():
         dictionary.gather("batches", cooc_file_path=f"{ours}/{name}.txt", vocab_file_path=f"{ours}/vocab.txt")
