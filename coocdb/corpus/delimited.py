@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
+from operator import itemgetter
 
 from coocdb.corpus.chunk import ChunkJob
-from coocdb.corpus.draft import Draft, DraftJob
+from coocdb.corpus.draft import DraftJob
 from coocdb.corpus.files import SAMPLE_BYTES, Read
 from coocdb.corpus.reading import ENCODING_REMEDY, flaw_in
 from coocdb.corpus.records import RecordReader, matching, text_fields
@@ -40,6 +41,7 @@ class DelimitedReader(RecordReader):
         _, names, n_lines, self._delimiter = max(layouts, key=lambda layout: layout[0])
         self._first_row_line += n_lines
         self._width, self._header = len(names), names if self.options.header else None
+        self._header_starts = {mark + name for name in (self._header or [])[:1] for mark in ("", "\ufeff")}
         if self._width == 1 and not given and self._header:
             self._delimiter = _NO_DELIMITER
         names = self._header or [str(number) for number in range(1, self._width + 1)]
@@ -66,21 +68,40 @@ class DelimitedReader(RecordReader):
 
     def jobs(self, read: Read, first_line: int) -> Iterator[ChunkJob]:
         self._has_flaws = False
-        lines = chain.from_iterable(self._decoded(block) for block, _ in self.line_blocks(read, first_line))
-        start = max(first_line, self._first_row_line)
-        rows, row_lines, n_bytes = [], [], 0
-        for row, line, size in self._rows(islice(lines, start - first_line, None), start):
-            if self._has_flaws and (flaw := flaw_in("".join(row).encode(errors="surrogateescape"))):
-                self.reject(line, flaw[1], ENCODING_REMEDY)
+        blocks = ((self._decoded(block), len(block), line) for block, line in self.line_blocks(read, first_line))
+        for lines, n_bytes, line in blocks:
+            n_above = max(0, self._first_row_line - line)
+            lines, line = lines[n_above:], line + n_above
+            if rows := self._regular_rows(lines):
+                yield self._job(rows, range(line, line + len(rows)), n_bytes)
                 continue
-            rows.append(row)
-            row_lines.append(line)
-            n_bytes += size
-            if n_bytes >= self.reading.chunk_bytes:
-                yield DraftJob(partial(self._fill, rows, row_lines), n_bytes, self.reading.tokenizer)
-                rows, row_lines, n_bytes = [], [], 0
-        if rows:
-            yield DraftJob(partial(self._fill, rows, row_lines), n_bytes, self.reading.tokenizer)
+            rows, numbers, n_bytes = [], [], 0
+            for row, number, size in self._rows(deque(lines), (more for more, _, _ in blocks), line):
+                rows.append(row)
+                numbers.append(number)
+                n_bytes += size
+                if n_bytes >= self.reading.chunk_bytes:
+                    yield self._job(rows, numbers, n_bytes)
+                    rows, numbers, n_bytes = [], [], 0
+            if rows:
+                yield self._job(rows, numbers, n_bytes)
+
+    def _job(self, rows: Sequence[list[str]], lines: Sequence[int], n_bytes: int) -> ChunkJob:
+        values = [list(map(itemgetter(index), rows)) for index in self._indices]
+        return DraftJob(partial(self.put, values=values, lines=lines), n_bytes, self.reading.tokenizer)
+
+    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self._delimiter, strict=True, skipinitialspace=True)
+
+    def _regular_rows(self, lines: list[str]) -> list[list[str]] | None:
+        """The rows, in one step, if each line is a well-formed one."""
+        try:
+            is_quoted = any('"' in line for line in lines)
+            rows = list(self._reader(lines)) if is_quoted else [line[:-1].split(self._delimiter) for line in lines]
+        except csv.Error:
+            return None
+        is_regular = not self._has_flaws and len(rows) == len(lines) and set(map(len, rows)) == {self._width}
+        return rows if is_regular and self._header_starts.isdisjoint(map(itemgetter(0), rows)) else None
 
     def _decoded(self, block: bytes) -> list[str]:
         lines = block.splitlines(keepends=True)
@@ -90,19 +111,21 @@ class DelimitedReader(RecordReader):
         self._has_flaws = True
         return [line.decode(errors="surrogateescape") for line in lines]
 
-    def _rows(self, lines: Iterator[str], number: int) -> Iterator[tuple[list[str], int, int]]:
-        """Each row of data, with its line and its size."""
-        delimiter, width, header = self._delimiter, self._width, self._header
-        again: deque[str] = deque()  # lines to read next
+    def _rows(self, again: deque[str], more: Iterator[list[str]], number: int) -> Iterator[tuple[list[str], int, int]]:
+        """Each row that begins on the lines in `again`, with its line and size. A quoted cell may reach into `more`."""
+        delimiter, width = self._delimiter, self._width
         used: list[str] = []  # by the row at hand
 
         def next_line() -> str:
-            used.append(again.popleft() if again else next(lines))
+            if not again:
+                again.extend(next(more))
+            used.append(again.popleft())
             return used[-1]
 
-        quoted_rows = csv.reader(iter(next_line, None), delimiter=delimiter, strict=True, skipinitialspace=True)
+        quoted_rows = self._reader(iter(next_line, None))
         row: list[str] | None
-        while line := again.popleft() if again else next(lines, ""):
+        while again:
+            line = again.popleft()
             n_lines, size = 1, len(line)
             if '"' not in line:
                 row = line[:-1].split(delimiter)
@@ -113,7 +136,7 @@ class DelimitedReader(RecordReader):
                     row = next(quoted_rows)
                 except csv.Error as error:
                     row = None
-                    quoted_rows = csv.reader(iter(next_line, None), quoted_rows.dialect)
+                    quoted_rows = self._reader(iter(next_line, None))
                     if "end of data" in str(error) and not self._is_unquoted(row, used):
                         self.recipe["cut_short"] = True  # what is appended later may finish this row
                 is_unquoted = delimiter == "\t" and self._is_unquoted(row, used)
@@ -126,7 +149,9 @@ class DelimitedReader(RecordReader):
                     n_lines, size = len(used), sum(map(len, used))
             if row is not None and len(row) != width:
                 row = self._fitted(row, number)
-            if row is not None and row != header:
+            if row and self._has_flaws and (flaw := flaw_in("".join(row).encode(errors="surrogateescape"))):
+                self.reject(number, flaw[1], ENCODING_REMEDY)
+            elif row and not (row[0] in self._header_starts and self._is_header(row)):
                 yield row, number, size
             number += n_lines
 
@@ -148,5 +173,6 @@ class DelimitedReader(RecordReader):
         self.reject(line, f"the row has {len(row)} cells, not {self._width}", "Quote the cells that hold a delimiter")
         return None
 
-    def _fill(self, rows: list[list[str]], lines: list[int], draft: Draft) -> None:
-        self.put(draft, [[row[index] for row in rows] for index in self._indices], lines)
+    def _is_header(self, row: list[str]) -> bool:
+        """As where files were joined."""
+        return [cell.strip(" \ufeff") for cell in row] == [name.strip(" ") for name in self._header or ()]

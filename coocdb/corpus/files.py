@@ -40,7 +40,7 @@ def is_url(file: FileLike) -> bool:
 
 def split_name(name: str) -> tuple[str, str | None]:
     """A file's own name in lower case, without the extension of its compression; and that extension."""
-    name = os.path.basename(name).lower()
+    name = name.rpartition(os.sep)[2].rpartition("/")[2].lower()
     stem, _, extension = name.rpartition(".")
     return (stem, extension) if stem and (extension in compressions or extension in _OPTIONAL_CODECS) else (name, None)
 
@@ -50,7 +50,7 @@ class InputFile:
 
     def __init__(self, file: FileLike, real_path: Callable[[str], str] = os.path.realpath) -> None:
         self.is_url = is_url(file)
-        self.location = os.path.expanduser(file)
+        self.location: str = os.path.expanduser(file)
         self.path: str | None = None
         self.n_bytes: int | None = None  # known only of a file on disk
         self.opened: Content | None = None  # a pipe that was looked into
@@ -62,8 +62,10 @@ class InputFile:
             self.name = f"{scheme}://{host.rpartition('@')[2]}{path}"
             self.path = f"{self.name}?{xxhash.xxh64_hexdigest(query.encode())}" if query else self.name
         elif not self._is_standard_input:
-            with self.errors():
+            try:
                 status = os.stat(self.location)
+            except OSError as error:
+                raise self.refusal(error) from None
             if stat.S_ISDIR(status.st_mode):
                 raise InputError(f"{self.name} is a folder. Name a file in it.")
             if stat.S_ISREG(status.st_mode):
@@ -117,6 +119,7 @@ class Content:
         self._stack = ExitStack()
         self._head = bytearray()
         self._position = 0
+        self._stored: IO[bytes]
         try:
             self._open()
         except Exception as error:
@@ -136,6 +139,16 @@ class Content:
         file = self.file
         self._spool: IO[bytes] | None = None
         self._ended = self._all_spooled = False
+        if self.is_plain and (file.n_bytes or 0) < SAMPLE_BYTES:  # one of many, perhaps, so with few system calls
+            descriptor = os.open(file.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            try:
+                data = os.read(descriptor, SAMPLE_BYTES)
+            finally:
+                os.close(descriptor)
+            if len(data) == file.n_bytes:
+                self._head += data
+                self._stored, self._ended = io.BytesIO(data), True
+                return
         self._stream = self._stored = file.open_stored(self._stack)
         if file.packing == "zip":
             self._stream = self._only_member()
@@ -157,6 +170,8 @@ class Content:
         return self._stack.enter_context(archive.open(names[0]))
 
     def _pull(self, size: int) -> bytes:
+        if self._ended and not self._spool:
+            return b""
         blocks = [self._spool.read(size)] if self._spool else []
         size -= sum(map(len, blocks))
         try:
@@ -249,8 +264,10 @@ def folder_resolver() -> Callable[[str], str]:
     real_folder = lru_cache(None)(os.path.realpath)
 
     def real_path(path: str) -> str:
-        folder, name = os.path.split(path)
-        return os.path.realpath(path) if os.path.islink(path) else os.path.join(real_folder(folder), name)
+        folder, separator, name = path.rpartition(os.sep)
+        if os.altsep or os.path.islink(path):
+            return os.path.realpath(path)
+        return real_folder(folder + separator).rstrip(os.sep) + os.sep + name
 
     return real_path
 
@@ -276,5 +293,5 @@ def read_word_list(file: FileLike) -> list[str]:
     return [line for line in lines if line]
 
 
-def _printable(name: FileLike) -> str:
-    return os.fsencode(name).decode(errors="backslashreplace")
+def _printable(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

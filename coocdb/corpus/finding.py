@@ -32,7 +32,7 @@ def find_files(named: Iterable[FileLike] | FileLike, options: ReadOptions) -> Fo
             raise UsageError(f"add_files takes paths and URLs, not a {type(one).__name__}. For documents use add.")
         paths = []
         for path, is_in_folder in _expand_url(str(one)) if is_url(one) else _expand(os.path.expanduser(one)):
-            extension = os.path.splitext(split_name(path)[0])[1][1:]
+            extension = "".join(split_name(path)[0].rsplit(".", 1)[1:])
             if is_in_folder and not options.format and extension not in EXTENSIONS and extension.strip("0123456789"):
                 found.left_out.append(path)
             else:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from coocdb.corpus.draft import Draft
@@ -56,7 +57,7 @@ class RecordReader(FileReader):
     def choose_columns(self, names: Sequence[str], lone: Sequence[str] = (), all_known: bool = True) -> None:
         """Match the options to a file's fields. If just one is `lone`, it is the text for want of a better."""
         options, listing = self.options, ", ".join(repr(name[:40]) for name in names[:30]) or "none"
-        texts = text_fields(names, options) or lone
+        texts = list(dict.fromkeys(text_fields(names, options) or lone))
         if len(texts) != 1 and not options.text_field:
             raise InputError(f"{self.name}: name the field with the text (--text-field). It has: {listing}.{self.hint}")
         further, modality = further_fields(options), self.reading.modality
@@ -101,10 +102,11 @@ class RecordReader(FileReader):
 
     def _convert(self, column: Column, values: Sequence[Any], bad: dict[int, str]) -> Any:
         if column.kind != "tags":
-            try:
-                return list(map(str.encode, values))
-            except (TypeError, UnicodeEncodeError):
-                pass
+            with suppress(TypeError, UnicodeEncodeError):
+                if column.name in self._passages or set(map(type, values)) != {list}:
+                    return list(map(str.encode, values))
+                "".join(map("".join, values)).encode()
+                return values
         converted: list[Value] = []
         for index, value in enumerate(values):
             try:

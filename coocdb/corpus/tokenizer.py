@@ -85,6 +85,8 @@ class Tokenizer:
         if not self.function and all(isinstance(value, bytes) for value in values):
             ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1) - 1
             return self.encode_text(b"\n".join(values), ends, modality)
+        if set(map(type, values)) == {list}:
+            return self.encode_lists(values, modality)
         return self.encode_lists([self.tokens(value) if value else [] for value in values], modality)
 
     def encode_text(self, text: bytes, byte_ends: Array, modality: str | None = None) -> Fields:
@@ -101,7 +103,10 @@ class Tokenizer:
 
     def encode_lists(self, token_lists: Sequence[Sequence[str]], modality: str | None = None) -> Fields:
         """One field and document for each list. Tokens may hold any character."""
-        ends = offsets_of([len(tokens) for tokens in token_lists])[1:]
+        ends = offsets_of(list(map(len, token_lists)))[1:]
+        tokens = Strings.of_lines("\n".join(chain(chain.from_iterable(token_lists), [""])).encode())
+        if tokens.size == ends[-1:].sum():  # no token holds a newline
+            return self.encode_split(tokens, ends, modality)
         numbers: dict[str, int] = defaultdict(count().__next__)
         ids = np.fromiter(map(numbers.__getitem__, chain.from_iterable(token_lists)), np.int32)
         terms = Strings.of(map(self.settings.normalize, numbers))
