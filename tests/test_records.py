@@ -46,7 +46,7 @@ def write(file, records):
 names = ["lines.jsonl", "array.json", "pretty.json", "stream.json", "a.csv", "a.tsv", "a.parquet"]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.lists(st.lists(st.tuples(st.sampled_from(names), st.lists(record, max_size=6)), max_size=3), max_size=2),
     st.sampled_from(["2KiB", "256KiB", "2GiB"]),

@@ -91,6 +91,7 @@ def terms_of(path, modality=None):
         ("\ufeffd1 |text Owl e-mail\nd2|text Owl\nd3 |text Owl", {"Owl": 3, "e-mail": 1}),
         ("d1 Owl:2 elk\nd2 elk:1.5e1 |author Ann\n", {"Owl": 2, "elk": 16}),
         ("Owl:2 elk:1\nelk:3 fox:1\n", {"Owl": 2, "elk": 4, "fox": 1}),
+        ("d1\xa0|text\xa0a\xa0b\nd2 |text a\xa0b\nd3 |text a", {"a": 2, "b": 1, "a\xa0b": 1}),
         ("d1\t|@default_class a\tb | a\n", {"a": 2, "b": 1}),
     ],
 )

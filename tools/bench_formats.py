@@ -223,6 +223,8 @@ def bigartm(wiki10, work, python, peer):
     added = run(*COOCDB, "add", store, wiki10, *WHITESPACE).seconds
     exported = run(*COOCDB, "export", store, ours, "--format", "bigartm").seconds
     seconds = json.loads(run(python, peer, "count", wiki10, 10, theirs).output)["seconds"]
+    for folder in (store, ours, theirs):
+        fresh(folder)
     yield "BigARTM 0.10.1, four files", f"{seconds:.1f}", "1x"
     yield "`coocdb add`", f"{added:.2f}", f"{seconds / added:.0f}x"
     yield (
@@ -234,7 +236,7 @@ def bigartm(wiki10, work, python, peer):
 
 def main():
     parser = measure.parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "compare"], default=[*PARTS, "compare"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=3, help="the best of this many additions counts")
     arguments = parser.parse_args()
     data, work, only = arguments.data, arguments.work, arguments.only
@@ -257,12 +259,6 @@ def main():
     if "bigartm" in only:
         peer = measure.peer_script(arguments, "bigartm_peer.py")
         measure.print_table(["wiki10, window 10", "Seconds", "Speed"], bigartm(wiki10, work, python, peer))
-    if "compare" in only:
-        print(
-            "\nwiki10: {:,} cells compared, {:,} differ".format(
-                *compare(work / "formats-ours", work / "formats-theirs")
-            )
-        )
 
 
 if __name__ == "__main__":

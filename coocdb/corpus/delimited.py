@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from operator import itemgetter
+from operator import methodcaller
 
 from coocdb.corpus.chunk import ChunkJob
 from coocdb.corpus.draft import DraftJob
@@ -72,36 +72,42 @@ class DelimitedReader(RecordReader):
         for lines, n_bytes, line in blocks:
             n_above = max(0, self._first_row_line - line)
             lines, line = lines[n_above:], line + n_above
-            if rows := self._regular_rows(lines):
-                yield self._job(rows, range(line, line + len(rows)), n_bytes)
+            if self._width and (cells := self._regular_cells(lines)):
+                yield self._job(cells, range(line, line + len(lines)), n_bytes)
                 continue
-            rows, numbers, n_bytes = [], [], 0
+            cells, numbers, n_bytes = [], [], 0
             for row, number, size in self._rows(deque(lines), (more for more, _, _ in blocks), line):
-                rows.append(row)
+                cells += row
                 numbers.append(number)
                 n_bytes += size
                 if n_bytes >= self.reading.chunk_bytes:
-                    yield self._job(rows, numbers, n_bytes)
-                    rows, numbers, n_bytes = [], [], 0
-            if rows:
-                yield self._job(rows, numbers, n_bytes)
+                    yield self._job(cells, numbers, n_bytes)
+                    cells, numbers, n_bytes = [], [], 0
+            if cells:
+                yield self._job(cells, numbers, n_bytes)
 
-    def _job(self, rows: Sequence[list[str]], lines: Sequence[int], n_bytes: int) -> ChunkJob:
-        values = [list(map(itemgetter(index), rows)) for index in self._indices]
+    def _job(self, cells: list[str], lines: Sequence[int], n_bytes: int) -> ChunkJob:
+        values = [cells[index :: self._width] for index in self._indices]
         return DraftJob(partial(self.put, values=values, lines=lines), n_bytes, self.reading.tokenizer)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._delimiter, strict=True, skipinitialspace=True)
 
-    def _regular_rows(self, lines: list[str]) -> list[list[str]] | None:
-        """The rows, in one step, if each line is a well-formed one."""
-        try:
-            is_quoted = any('"' in line for line in lines)
-            rows = list(self._reader(lines)) if is_quoted else [line[:-1].split(self._delimiter) for line in lines]
-        except csv.Error:
-            return None
-        is_regular = not self._has_flaws and len(rows) == len(lines) and set(map(len, rows)) == {self._width}
-        return rows if is_regular and self._header_starts.isdisjoint(map(itemgetter(0), rows)) else None
+    def _regular_cells(self, lines: list[str]) -> list[str] | None:
+        """The cells, in one step, if each line is a well-formed row."""
+        delimiter, width, text = self._delimiter, self._width, "".join(lines)
+        if '"' in text:
+            cells: list[str] = []
+            try:
+                # No row outlives its turn, which spares the garbage collector.
+                ends = [len(cells) for _ in map(cells.extend, self._reader(lines))]
+            except csv.Error:
+                return None
+            is_regular = ends == list(range(width, width * len(lines) + 1, width))
+        else:
+            cells = text[:-1].replace("\n", delimiter).split(delimiter)
+            is_regular = set(map(methodcaller("count", delimiter), lines)) == {width - 1}
+        return cells if is_regular and not self._has_flaws and self._header_starts.isdisjoint(cells[::width]) else None
 
     def _decoded(self, block: bytes) -> list[str]:
         lines = block.splitlines(keepends=True)
@@ -169,7 +175,7 @@ class DelimitedReader(RecordReader):
         if len(row) > self._width and not "".join(row[self._width :]).strip():
             return row[: self._width]
         if len(row) < self._width and self._header and not "".join(self._header[len(row) :]).strip():
-            return row
+            return row + [""] * (self._width - len(row))
         self.reject(line, f"the row has {len(row)} cells, not {self._width}", "Quote the cells that hold a delimiter")
         return None
 
