@@ -67,7 +67,7 @@ class Bench:
             yield size, n_passes, *times, *(f"{one:.1f}" for one in perplexities), f"{difference:.0e}"
 
     def plsa(self) -> None:
-        measure.print_table(BESIDE_BIGARTM, self.beside_bigartm(10))
+        measure.print_table(BESIDE_BIGARTM, self.beside_bigartm(6))
 
     def coherence(self) -> None:
         pairs = Reference(self.store._current(), Resources.of()).pairs(self.vocabulary, None)

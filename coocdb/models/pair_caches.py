@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, inverse_of, ranges_by_weight
-from coocdb.models.ranking_kernels import place_keys
+from coocdb.models.ranking_kernels import enter_keys, look_up_keys
 from coocdb.models.threads import run_tasks
 from coocdb.query.measures import Measure
 from coocdb.query.view import ModalityView
@@ -125,55 +125,63 @@ class ScoreTable:
         keys = (np.maximum(first_ids, second_ids) + 1) << 32 | np.minimum(first_ids, second_ids)
         if view is not self._view:
             self._follow(view, resources)
-        self._make_room(keys.size, budget_bytes)
-        slots, new = self._place(keys.ravel())
-        if len(new):
-            self._read(view, view.ordered, keys.take(new), resources)
-        return self._scores.take(slots).reshape(keys.shape)
+        scores = self._look_up(keys.ravel(), resources)
+        if len(unread := np.flatnonzero(np.isnan(scores))):
+            new = np.sort(wanted := keys.take(unread))
+            new = new[np.diff(new, prepend=0) > 0]
+            self._make_room(len(new), budget_bytes)
+            self._n_keys += len(new)
+            self._read(view, view.ordered, new, resources)
+            scores[unread] = self._look_up(wanted, resources)
+        return scores.reshape(keys.shape)
+
+    def _look_up(self, keys: Array, resources: Resources) -> Array:
+        """NaN for a pair not read yet."""
+        scores = np.empty(len(keys), np.float32)
+        parts = _shares(len(keys), resources)
+        run_tasks(lambda part: look_up_keys(keys[part], self._keys, self._scores, scores[part]), parts, resources)
+        return scores
 
     def _empty(self, n_slots: int) -> None:
         self._n_keys = 0
-        self._keys, self._scores = np.zeros(n_slots, np.int64), np.zeros(n_slots, np.float32)
+        self._keys, self._scores = np.zeros(n_slots, np.int64), np.full(n_slots, np.nan, np.float32)
         self._counts: dict[SectionKey, Array] = {}
 
     def _follow(self, view: ModalityView, resources: Resources) -> None:
         live = {section.key for section in view.ordered}
         self._counts = {key: counts for key, counts in self._counts.items() if key in live}
         unseen = [section for section in view.ordered if section.key not in self._counts]
-        self._read(view, unseen, self._keys[self._keys != 0], resources)
+        self._read(view, unseen, np.sort(self._keys[self._keys != 0]), resources)
         self._view = view
 
     def _make_room(self, n_more: int, budget_bytes: int) -> None:
-        if 4 * (self._n_keys + n_more) <= 3 * len(self._keys):
+        if 3 * (self._n_keys + n_more) <= 2 * len(self._keys):
             return
-        n_slots = 1 << (2 * (self._n_keys + n_more)).bit_length()
+        n_slots = 1 << (3 * (self._n_keys + n_more)).bit_length()
         if n_slots * (12 + 8 * len(self._counts)) > budget_bytes:
             return self._empty(max(len(self._keys), 1 << (2 * n_more).bit_length()))
         old = np.flatnonzero(self._keys)
         keys, scores, counts = self._keys[old], self._scores[old], self._counts
         self._empty(n_slots)
-        slots, _ = self._place(keys)
+        self._n_keys, slots = len(keys), self._enter(keys)
         self._scores[slots] = scores
         for key, section_counts in counts.items():
             self._counts[key] = np.zeros(n_slots, np.int64)
             self._counts[key][slots] = section_counts[old]
 
-    def _place(self, keys: Array) -> tuple[Array, Array]:
-        slots, new = np.empty_like(keys), np.empty_like(keys)
-        n_new = place_keys(keys, self._keys, slots, new)
-        self._n_keys += n_new
-        return slots, new[:n_new]
+    def _enter(self, keys: Array) -> Array:
+        enter_keys(keys, self._keys, slots := np.empty_like(keys))
+        return slots
 
     def _read(self, view: ModalityView, sections: list[Section], keys: Array, resources: Resources) -> None:
-        """Count these pairs in some sections, and score them anew."""
-        keys = np.sort(keys)  # close to the order of the pages
-        slots = self._place(keys)[0]
+        """Count these pairs in some sections, and score them anew. Sorted keys are close to the pages' order."""
+        slots = self._enter(keys)
         for section in sections:
             if section.key not in self._counts:
                 self._counts[section.key] = np.zeros(len(self._keys), np.int64)
 
-        def read(start: int) -> None:
-            own, own_keys = slots[start : start + step], keys[start : start + step]
+        def read(part: slice) -> None:
+            own, own_keys = slots[part], keys[part]
             first, second = (own_keys >> 32) - 2, (own_keys & 0xFFFFFFFF) - 1
             for section in sections:
                 counts, columns = np.zeros((2, len(own)), np.int64), section.local_ids(second)
@@ -185,9 +193,13 @@ class ScoreTable:
             both = np.broadcast_to(total[seen], (2, len(seen)))
             self._scores[own[seen]] = view.scores(self._measure, first[seen], second[seen], both)
 
-        step = max(_PAIRS_A_TASK, -(-len(keys) // resources.jobs))
         try:
-            run_tasks(read, range(0, len(keys), step), resources)
+            run_tasks(read, _shares(len(keys), resources), resources)
         except BaseException:
             self._empty(_MIN_SLOTS)  # an interrupted read must not pass for zeros later
             raise
+
+
+def _shares(n_pairs: int, resources: Resources) -> list[slice]:
+    step = max(_PAIRS_A_TASK, -(-n_pairs // resources.jobs))
+    return [slice(start, start + step) for start in range(0, n_pairs, step)]

@@ -45,19 +45,31 @@ def _slot_of(key: int, mask: int) -> int:
     return (((key ^ key >> 29) * _MIXER) >> 31) & mask
 
 
+@helper
+def _probe(entries: Pointer, mask: int, key: int) -> int:
+    """The slot that holds a key, or else the empty one where it belongs. An empty slot holds 0."""
+    slot = _slot_of(key, mask)
+    while entries[slot] != key and entries[slot] != 0:
+        slot = (slot + 1) & mask
+    return slot
+
+
 @kernel
-def place_keys(keys: Array, table: Array, slots: Array, new: Array) -> int:
-    """Find each key's slot in an open-addressing table, where 0 is empty. List the keys entered, and count them."""
-    mask, entries, wanted, n_new = len(table) - 1, pointer(table), pointer(keys), 0
+def enter_keys(keys: Array, table: Array, slots: Array) -> None:
+    """Give each key's slot in an open-addressing table, entering those that it lacks."""
+    mask, entries, wanted = len(table) - 1, pointer(table), pointer(keys)
     for i in range(len(keys)):
         prefetch(entries, _slot_of(wanted[lesser(i + _KEYS_AHEAD, len(keys) - 1)], mask))
-        slot = _slot_of(wanted[i], mask)
-        while entries[slot] != wanted[i]:
-            if entries[slot] == 0:
-                entries[slot] = wanted[i]
-                pointer(new)[n_new] = i
-                n_new += 1
-            else:
-                slot = (slot + 1) & mask
-        pointer(slots)[i] = slot
-    return n_new
+        pointer(slots)[i] = slot = _probe(entries, mask, wanted[i])
+        entries[slot] = wanted[i]
+
+
+@kernel
+def look_up_keys(keys: Array, table: Array, values: Array, out: Array) -> None:
+    """Give the value in each key's slot, or in the empty slot where it belongs."""
+    mask, entries, wanted = len(table) - 1, pointer(table), pointer(keys)
+    for i in range(len(keys)):
+        ahead = _slot_of(wanted[lesser(i + _KEYS_AHEAD, len(keys) - 1)], mask)
+        prefetch(entries, ahead)
+        prefetch(pointer(values), ahead)
+        pointer(out)[i] = pointer(values)[_probe(entries, mask, wanted[i])]

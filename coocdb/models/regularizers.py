@@ -17,7 +17,7 @@ from coocdb.models.regularizer import Regularizer, State
 from coocdb.query.measures import Measure, measure_of
 
 _PROBED_WORDS = 200
-_PAIRS_AT_ONCE = 1 << 18  # so that the arrays of one lookup stay in the cache
+_PAIRS_AT_ONCE = 1 << 19  # so that the arrays of one lookup stay in the cache
 
 
 @dataclass(frozen=True)
