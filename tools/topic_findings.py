@@ -148,8 +148,8 @@ if __name__ == "__main__":
     folders = arguments.data, arguments.work
     news, lectures = topic_corpora.newsgroups(*folders), topic_corpora.postnauka(*folders)
     halves = [topic_corpora.wiki_half(*folders, parity) for parity in (0, 1)]
-    english = Study("20 Newsgroups", news.matrix, news.terms, *halves, [4, 16, 48, 96])
-    russian = Study("PostNauka", lectures, None, lectures, lectures, [2, 8, 24, 48, 96])
+    english = Study("20 Newsgroups", news.matrix, news.terms, *halves, [4, 16, 48])
+    russian = Study("PostNauka", lectures, None, lectures, lectures, [2, 8, 24, 48])
     if "quality" in arguments.only:
         quality(english, news)
         quality(russian)
