@@ -4,12 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from coocdb.errors import (
+    ClusterError,
     CoocdbError,
     CorruptStoreError,
     DocumentsNotKeptError,
     FormatVersionError,
     InputError,
     SourceConflictError,
+    StaleSnapshotError,
     StorageError,
     StoreExistsError,
     StoreLockedError,
@@ -35,6 +37,7 @@ _LAZY_MODULES = {
 }
 
 __all__ = [
+    "ClusterError",
     "CoocdbError",
     "CorruptStoreError",
     "DocumentsNotKeptError",
@@ -43,6 +46,7 @@ __all__ = [
     "Regularizer",
     "Snapshot",
     "SourceConflictError",
+    "StaleSnapshotError",
     "StorageError",
     "Store",
     "StoreExistsError",

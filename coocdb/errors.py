@@ -41,6 +41,14 @@ class FormatVersionError(CoocdbError):
     """A store written by a newer coocdb."""
 
 
+class StaleSnapshotError(CoocdbError):
+    """A snapshot that needs words which have since been removed."""
+
+
+class ClusterError(CoocdbError):
+    """A Dask cluster that cannot be reached or cannot finish."""
+
+
 class DocumentsNotKeptError(CoocdbError):
     """A feature that needs the text, in a store that holds counts only."""
 

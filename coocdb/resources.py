@@ -13,6 +13,7 @@ from coocdb.progress import Progress
 
 DEFAULT_MEMORY = "2GiB"
 _MIN_MEMORY_BYTES = 1024
+_MAX_CHUNK_BYTES = 2 << 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,6 +43,11 @@ class Resources:
         if jobs < 1:
             raise UsageError(f"jobs must be 1 or more, not {jobs}. Leave it out to use every core.")
         return cls(parse_memory(memory), jobs, Progress(progress))
+
+    @property
+    def chunk_bytes(self) -> int:
+        """How much text a thread tokenizes at a time."""
+        return max(64, min(_MAX_CHUNK_BYTES, self.budget_bytes // (64 * self.jobs)))
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, on threads. Items are drawn only a little ahead, so memory stays bounded."""

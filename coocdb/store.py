@@ -1,23 +1,22 @@
 """Creating, opening and writing to a store."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
+from inspect import isfunction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from sqlalchemy import select
-
-from coocdb.errors import UsageError
-from coocdb.ingest.report import AddReport
+from coocdb.errors import StaleSnapshotError, UsageError
+from coocdb.ingest.report import AddReport, RemoveReport
+from coocdb.progress import Progress
 from coocdb.query.generation import Generation
 from coocdb.query.results import Batch
 from coocdb.query.view import is_encodable
 from coocdb.reader import Reader
 from coocdb.resources import DEFAULT_MEMORY, Resources
 from coocdb.settings import DEFAULT_WINDOW, Settings, TokenizerFunction, name_of_tokenizer
-from coocdb.storage import schema
 from coocdb.storage.catalog import Catalog, create_catalog
 from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder
 from coocdb.storage.integrity import CheckReport, check_store
@@ -32,7 +31,32 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 WordList: TypeAlias = Iterable[str] | PathLike
 
+_MAX_ATTEMPTS = 5
 
+
+def _asking_again(store: type[Reader]) -> Any:
+    """Make each query start over if a removal overtakes it, as a store has no snapshot for its caller to renew."""
+
+    def patient(query: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(query)
+        def ask(*arguments: Any, **options: Any) -> Any:
+            for _ in range(_MAX_ATTEMPTS - 1):
+                try:
+                    return query(*arguments, **options)
+                except StaleSnapshotError:
+                    if any(isinstance(one, Iterator) for one in (*arguments, *options.values())):
+                        raise  # it is used up
+            return query(*arguments, **options)
+
+        return ask
+
+    for name, query in vars(Reader).items():
+        if isfunction(query) and name not in vars(store) and (not name.startswith("_") or name == "__contains__"):
+            setattr(store, name, patient(query))
+    return store
+
+
+@_asking_again
 class Store(Reader):
     """An open store. Each call answers from the latest commit of any process. Threads may share it.
 
@@ -91,6 +115,7 @@ class Store(Reader):
         name: str | None = None,
         *,
         modality: str | None = None,
+        replace: bool = False,
         compact: bool = False,
         memory: int | str = DEFAULT_MEMORY,
         jobs: int | None = None,
@@ -98,9 +123,10 @@ class Store(Reader):
     ) -> AddReport:
         """Add documents, each a text or a list of tokens. The iterable is read once.
 
-        A batch with a `name` is added only once, so a retry is safe. Unnamed documents are always added.
+        A batch with a `name` is added only once, so a retry is safe; `replace` puts it in the place of
+        the batch of that name. Unnamed documents are always added.
         """
-        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}) as addition:
+        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}, replace) as addition:
             addition.take_documents(documents)
             return addition.commit(compact)
 
@@ -111,6 +137,7 @@ class Store(Reader):
         name: str | None = None,
         *,
         modality: str | None = None,
+        replace: bool = False,
         compact: bool = False,
         memory: int | str = DEFAULT_MEMORY,
         jobs: int | None = None,
@@ -119,7 +146,7 @@ class Store(Reader):
         """Add the rows of a scipy document-term matrix as bags, which have no word order and so give no pairs."""
         from coocdb.corpus.bags import DocumentTermMatrix
 
-        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}) as addition:
+        with self._addition(name, Resources.of(memory, jobs, progress), {"modality": modality}, replace) as addition:
             addition.take_matrix(DocumentTermMatrix(matrix, vocabulary))
             return addition.commit(compact)
 
@@ -129,7 +156,9 @@ class Store(Reader):
         name: str | None = None,
         *,
         allow_repeats: bool = False,
+        replace: bool = False,
         compact: bool = False,
+        scheduler: Any = None,
         memory: int | str = DEFAULT_MEMORY,
         jobs: int | None = None,
         progress: bool = False,
@@ -139,33 +168,86 @@ class Store(Reader):
         `format`, `unit`, `text_field`, `field`, `tag_field`, `encoding`, `ordered` and `skip_bad`.
 
         Content that the store has is skipped and reported, and of a file that has grown only the new lines are added.
+        `replace` removes the batch of this `name`, and the old content of files that changed, in the same commit.
+        `scheduler` is a Dask client or address whose workers do the counting.
         """
         from coocdb.corpus.finding import FoundFiles, find_files
         from coocdb.corpus.options import ReadOptions
 
         found = files if isinstance(files, FoundFiles) else find_files(files, ReadOptions.of(options))
-        with self._addition(name, Resources.of(memory, jobs, progress), options, allow_repeats) as addition:
+        with self._addition(
+            name, Resources.of(memory, jobs, progress), options, replace, allow_repeats, scheduler
+        ) as addition:
             addition.take_files(found)
             return addition.commit(compact)
 
     @contextmanager
     def _addition(
-        self, name: str | None, resources: Resources, options: dict[str, Any], allow_repeats: bool = False
+        self,
+        name: str | None,
+        resources: Resources,
+        options: dict[str, Any],
+        replace: bool,
+        allow_repeats: bool = False,
+        scheduler: Any = None,
     ) -> Iterator["Addition"]:
         from coocdb.corpus.options import ReadOptions
         from coocdb.ingest.addition import Addition
 
-        chosen = ReadOptions.of(options)
-        if self.is_extract:
-            raise UsageError(f"{self.path} is an extract, which is read-only. Add to the original, and extract again.")
+        arguments = resources, name, ReadOptions.of(options), self._tokenizer, allow_repeats, replace
+        with write_transaction(self._open_catalog(), resumable=True) as transaction:
+            if scheduler is None:
+                yield Addition(transaction, *arguments)
+                return
+            from coocdb.ingest.cluster import ClusterAddition, connected
+
+            with connected(scheduler) as client:
+                yield ClusterAddition(client, transaction, *arguments)
+
+    def remove(
+        self,
+        *batches: int | PathLike,
+        memory: int | str = DEFAULT_MEMORY,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> RemoveReport:
+        """Take out batches, by name or id, or files, by path. The store then equals one built without them."""
+        from coocdb.ingest.removal import remove
+
+        resources = Resources.of(memory, jobs, progress)
         with write_transaction(self._open_catalog()) as transaction:
-            yield Addition(self._catalog, transaction, resources, name, allow_repeats, chosen, self._tokenizer)
+            return remove(transaction, batches, resources)
+
+    def merge(
+        self,
+        *others: "PathLike | Store",
+        allow_repeats: bool = False,
+        compact: bool = False,
+        memory: int | str = DEFAULT_MEMORY,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> AddReport:
+        """Add all that other stores with the same settings hold, but for the sources that this one has."""
+        from coocdb.ingest.store_merge import StoreMerge
+
+        resources = Resources.of(memory, jobs, progress)
+        with write_transaction(self._open_catalog()) as transaction:
+            merge = StoreMerge(transaction, resources, allow_repeats)
+            for other in others:
+                with Store(other.path if isinstance(other, Store) else other) as opened:
+                    merge.take(opened._catalog)
+            return merge.commit(compact)
+
+    def backup(self, destination: PathLike, *, progress: bool = False) -> int:
+        """Copy the latest generation to a new or empty folder, and return its number. Writers may go on meanwhile."""
+        from coocdb.storage.backup import back_up
+
+        return back_up(self._open_catalog(), StoreFolder(destination).path, Progress(progress))
 
     @property
     def is_extract(self) -> bool:
         """Whether this is a read-only copy that `extract` made, in which a pair that was cut counts as never seen."""
-        first = self._open_catalog().rows(select(schema.sources.c.options).where(schema.sources.c.id == 1))
-        return any(json.loads(options).get("format") == "extract" for (options,) in first)
+        return self._catalog.is_extract
 
     def export(
         self,
@@ -222,13 +304,12 @@ class Store(Reader):
 
     def compact(self, *, jobs: int | None = None, progress: bool = False) -> None:
         """Merge all segments into one. Answers stay the same, and come faster."""
-        from coocdb.storage.merge import merge_runs
+        from coocdb.storage.merge import merge_all
 
         resources = Resources.of(jobs=jobs, progress=progress)
         with write_transaction(self._open_catalog()) as transaction:
-            _, live = self._catalog.open_segments(transaction.manifest)
-            if len(live) > 1:
-                transaction.commit(0, merge_runs(live, [], resources))
+            if len(live := transaction.live_segments()) > 1:
+                transaction.commit([merge_all(live, transaction.folder.segments, resources)])
 
     def check(self) -> CheckReport:
         """Verify every file, and that the catalog and the segments agree."""

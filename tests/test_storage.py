@@ -20,7 +20,7 @@ from coocdb.storage.catalog import REVISION
 from coocdb.storage.database import writing_engine
 from coocdb.storage.documents import SectionText
 from coocdb.storage.format import Part, SectionHeader
-from coocdb.storage.merge import merge_runs
+from coocdb.storage.merge import merge_all
 from coocdb.storage.merge_policy import MAX_OPEN_INPUTS, first_to_merge, next_merge_group
 from coocdb.storage.migrate import upgrade
 from coocdb.storage.rows import RowBlock, add_pair_counts
@@ -34,7 +34,8 @@ def run_of_one_cell(folder, tf, df):
     with SegmentWriter(folder, 1, has_documents=False, flush_early=False) as writer:
         section = writer.section(SectionHeader("text", False, 1, 1, 1))
         section.put_rows(RowBlock(0, np.array([0, 1]), np.zeros(1, np.int32), np.array([tf]), np.array([df])))
-        section.finish(np.array([1]), np.array([1]), np.array([1]))
+        section.finish_rows()
+        section.put_totals(np.array([1]), np.array([1]), np.array([1]))
         for part in (Part.SOURCE_IDS, Part.SOURCE_ENDS, Part.TITLED_DOCUMENTS, Part.TITLE_ENDS, Part.TITLES):
             writer.put_column(part, [])
     return writer.path
@@ -43,7 +44,7 @@ def run_of_one_cell(folder, tf, df):
 @pytest.mark.parametrize(("first", "second"), [(2**32 - 1, 2), (2**24, 1), (2**16 - 1, 1), (15, 1), (2**62, 2**62 - 1)])
 def test_merged_counts_stay_exact(tmp_path, first, second):
     runs = [run_of_one_cell(tmp_path, first, first), run_of_one_cell(tmp_path, second, 1)]
-    (section,) = Segment(merge_runs([], runs, Resources.of())).sections
+    (section,) = Segment(merge_all(runs, tmp_path, Resources.of())).sections
     bulk = np.zeros((2, 1), np.int64)
     add_pair_counts(section, np.zeros(1, np.int32), np.zeros(1, np.int32), bulk)
     expected = [first + second, first + 1]
@@ -177,7 +178,7 @@ def test_a_flipped_bit_in_a_page_is_an_error_and_is_never_merged(path, segment_f
         ):
             with pytest.raises(coocdb.CorruptStoreError, match="checksum"):
                 call()
-        assert store.check().problems == [f"{segment_file} differs from what was written."]
+        assert store.check().problems[0] == f"{segment_file} differs from what was written."
         assert store.generation == 1
 
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tools import measure
@@ -117,20 +117,21 @@ def first_use(arguments: argparse.Namespace, store: Path, wiki10: Path, wiki66: 
     print_table(["`coocdb demo`", "Seconds"], [["first run", f"{cold:.1f}"], ["later runs", f"{warm:.1f}"]])
 
 
-TABLES = {"peers": against_peers, "budgets": under_budgets, "growth": as_it_grows, "first-use": first_use}
-
-
-def main() -> None:
-    parser = measure.parser(__doc__)
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+def run_tables(
+    description: str | None, tables: dict[str, Callable[[argparse.Namespace, Path, Path, Path], None]]
+) -> None:
+    parser = measure.parser(description)
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     arguments = parser.parse_args()
     corpora, store = measure.wiki(arguments.data, arguments.work), arguments.work / "counting.cooc"
     add(fresh(store), corpora[0], "--memory", "128MiB")  # compiles the kernels
     print(measure.machine())
     for name in arguments.only:
-        TABLES[name](arguments, store, *corpora)
+        tables[name](arguments, store, *corpora)
     shutil.rmtree(store)
 
 
 if __name__ == "__main__":
-    main()
+    run_tables(
+        __doc__, {"peers": against_peers, "budgets": under_budgets, "growth": as_it_grows, "first-use": first_use}
+    )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from coocdb.coherence.topics import Topic, read_topics
-from coocdb.corpus.files import FileLike, InputFile
+from coocdb.corpus.files import Content, FileLike, InputFile
 from coocdb.corpus.text import require_text
 from coocdb.errors import InputError, UsageError
 
@@ -30,7 +30,7 @@ _OTHER_COLUMN = re.compile(r"count|size|rank|rating|score|coherence|representati
 def read_topic_file(file: FileLike) -> list[Topic]:
     """The topics of a UTF-8 file, compressed or not; "-" is standard input."""
     source = InputFile(file)
-    with source.open() as (content, _), source.errors():
+    with Content(source) as content:
         data = content.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{source.name} is over {MAX_FILE_BYTES >> 20} MiB. Save only each topic's top words.")

@@ -91,12 +91,6 @@ class InputFile:
         except Exception as error:
             raise self.refusal(error) from None
 
-    @contextmanager
-    def open(self) -> Iterator[tuple["Content", IO[bytes]]]:
-        """The content, unpacked as the extension says, and the stored bytes beneath it."""
-        with Content(self) as content:
-            yield content, content.seekable()
-
     def open_stored(self, stack: ExitStack) -> IO[bytes]:
         if self._is_standard_input:
             return sys.stdin.buffer
@@ -206,6 +200,12 @@ class Content:
         self._position += len(block)
         return block
 
+    def skip_to(self, position: int) -> None:
+        if self.is_plain and position > len(self._head):
+            self._position = self._stored.seek(position)
+        while self._position < position and self.read(min(_COPY_BYTES, position - self._position)):
+            pass
+
     def stored_bytes_read(self) -> int:
         return self._position if self.is_plain or self.file.n_bytes is None else self._stored.tell()
 
@@ -257,6 +257,11 @@ def _transcoding(read: Callable[[int], bytes], encoding: str, file: InputFile) -
         return block
 
     return read_some
+
+
+def identity_of(file: FileLike) -> str | None:
+    """The `path` that a file had when it was added. It need not exist any more."""
+    return InputFile(file).path if is_url(file) else _printable(os.path.realpath(os.path.expanduser(file)))
 
 
 def folder_resolver() -> Callable[[str], str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from coocdb.corpus import vowpal_wabbit
 from coocdb.corpus.delimited import DelimitedReader
@@ -57,12 +58,12 @@ def format_of(content: Content, options: ReadOptions) -> str:
     return "vw" if verdict else "text"
 
 
-def reader_for(content: Content, reading: Reading) -> FileReader:
+def reader_for(content: Content, reading: Reading, known_recipe: dict[str, Any] | None = None) -> FileReader:
     options = reading.options
     format = format_of(content, options) if content.head(4).removeprefix(BOM) else "text"
     if format == "text" and not options.format and (options.text_field or options.field) and content.head(4):
         raise InputError(f"{content.file.name} would be read as plain text, which has no fields. Give its --format.")
-    return _READERS[format](content, reading, format)
+    return _READERS[format](content, reading, format, known_recipe)
 
 
 def are_tokenized(files: Sequence[InputFile], options: ReadOptions) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.corpus.lexicon import Lexicon, Strings
+from coocdb.forking import no_fork
 
 _MAX_STRINGS = 1 << 20
 _NOT_ASKED = np.iinfo(np.int64).min
@@ -22,7 +23,7 @@ class IdCache:
 
     def ids(self, strings: Strings, find: Callable[[list[str]], Array]) -> Array:
         """The id of each string. `find` gives those of the texts not met before, distinct and nearly sorted."""
-        with self._lock:
+        with no_fork(), self._lock:
             if self._lexicon.n_terms > _MAX_STRINGS:
                 self._lexicon, self._ids = Lexicon(), np.zeros(0, np.int64)
             entries = self._lexicon.intern(strings)
@@ -31,7 +32,7 @@ class IdCache:
             known = self._ids
         ids = known[entries]
         if len(new := np.flatnonzero(ids == _NOT_ASKED)):
-            new = new[np.unique(entries[new], return_index=True)[1]]
+            new = new[np.sort(np.unique(entries[new], return_index=True)[1])]
             new = new[strings.rough_order(new)]  # an index is three times as fast when visited in order
             known[entries[new]] = find(strings.texts(new))
             ids = known[entries]

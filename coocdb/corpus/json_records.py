@@ -33,6 +33,7 @@ class JsonReader(RecordReader):
         elif head.startswith(b"{") and b"\n" in head and not _OBJECT_ON_A_LINE.match(head):
             self._level = 0
         self._is_table = False
+        self.has_independent_lines = self._level is None
         sample: list[dict[str, Any]] = []
         for cut, _ in self._cuts(self.content.preview(), 1, SAMPLE_BYTES):
             texts, lines = cut()

@@ -44,13 +44,16 @@ class Strings(NamedTuple):
     def size(self) -> int:
         return len(self.edges) // 2
 
+    def take(self, indices: Array | slice) -> "Strings":
+        return Strings(self.data, self.edges.reshape(-1, 2)[indices].ravel())
+
     def are_empty(self) -> Array:
         return self.edges[::2] == self.edges[1::2]
 
     def rough_order(self, indices: Array) -> Array:
         """The order of these strings by their first eight bytes."""
         heads = np.ndarray(len(self.data) - 7, ">u8", self.data, strides=1)
-        return np.argsort(heads[self.edges[::2][indices]].astype(np.uint64))
+        return np.argsort(heads[self.edges[::2][indices]].astype(np.uint64), kind="stable")
 
     def texts(self, indices: Array | slice = slice(None)) -> list[str]:
         data, starts, stops = self.data, self.edges[::2][indices], self.edges[1::2][indices]

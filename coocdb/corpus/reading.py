@@ -23,6 +23,20 @@ _EXAMPLES = 5
 
 
 @dataclass
+class Findings:
+    """What readers have to report."""
+
+    notes: dict[str, str] = field(default_factory=dict)  # one for each subject
+    n_bad: int = 0
+    first_bad: list[tuple[str, int, str]] = field(default_factory=list)
+
+    def include(self, other: "Findings") -> None:
+        self.notes = other.notes | self.notes
+        self.n_bad += other.n_bad
+        self.first_bad = sorted(self.first_bad + other.first_bad)[:_EXAMPLES]
+
+
+@dataclass
 class Reading:
     """The means and the findings of one addition's readers."""
 
@@ -31,9 +45,7 @@ class Reading:
     chunk_bytes: int
     modality: str  # of text that names none
     scratch: Path
-    notes: dict[str, str] = field(default_factory=dict)  # one for each subject
-    n_bad: int = 0
-    first_bad: list[tuple[str, int, str]] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -41,8 +53,12 @@ class FileReader(ABC):
     """Looks at a file when it is made, and then cuts what is new of it into jobs."""
 
     place = "line"
+    has_independent_lines = False  # whether reading may start after any line feed
 
-    def __init__(self, content: Content, reading: Reading, format: str) -> None:
+    def __init__(
+        self, content: Content, reading: Reading, format: str, known_recipe: dict[str, Any] | None = None
+    ) -> None:
+        self.known_recipe = known_recipe  # from an earlier look at the same file
         self.name = content.file.name
         self.format = format
         self.content = content
@@ -73,11 +89,9 @@ class FileReader(ABC):
         """Refuse a malformed record or, if asked to, count it as skipped."""
         if not self.options.skip_bad:
             raise self.error(line, f"{cause}. {remedy}, or skip such records with --skip-bad.")
-        reading = self.reading
-        with reading.lock:
-            reading.n_bad += 1
-            found = self.name, line, f"{self.name}, {self.place} {line}: {cause}"
-            reading.first_bad = sorted([*reading.first_bad, found])[:_EXAMPLES]
+        found = self.name, line, f"{self.name}, {self.place} {line}: {cause}"
+        with self.reading.lock:
+            self.reading.findings.include(Findings(n_bad=1, first_bad=[found]))
 
     def line_blocks(self, read: Read, first_line: int = 1, size: int = 0) -> Iterator[tuple[bytes, int]]:
         """Runs of whole lines that end in a newline, each with the number of its first line."""

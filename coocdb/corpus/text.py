@@ -22,10 +22,11 @@ class TextReader(FileReader):
     """Within this reader a line feed ends a document, and a return stands for a line break inside one."""
 
     def prepare(self) -> None:
+        self.has_independent_lines = self.options.unit == "line"
         if self.options.unit != "line":
             self.recipe["unit"] = self.options.unit
         elif not self.options.format and _NUMBERED_LINES.match(self.content.head()):
-            self.reading.notes.setdefault(
+            self.reading.findings.notes.setdefault(
                 "numbered",
                 f"The lines of {self.name} begin with numbered labels, which were counted as words. "
                 "--format vw reads such labels as titles.",

@@ -40,7 +40,7 @@ class UciReader(FileReader):
         while len(lines) > n_words and not lines[-1]:
             lines.pop()
         if len(lines) == n_words + 1:  # as in the copy of KOS that comes with BigARTM
-            self.reading.notes[file.name] = (
+            self.reading.findings.notes[file.name] = (
                 f"{self.name} has no number for {lines.pop()!r}, the last word of {file.name}."
             )
         if len(lines) != n_words:

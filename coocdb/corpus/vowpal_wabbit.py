@@ -77,11 +77,16 @@ class _Parsed:
 
 
 class VowpalWabbitReader(FileReader):
+    has_independent_lines = True
+
     def prepare(self) -> None:
         """One weight anywhere makes a modality a bag, so the whole file is looked through first."""
         content, ordered = self.content, self.options.ordered
         self._has_titles = self._shows_titles() if self.options.titles is None else self.options.titles
         self._bags: dict[str, bool] = {}
+        if self.known_recipe:
+            self.recipe, self._bags = self.known_recipe, self.known_recipe["bags"]
+            return
         names: set[str] = set()
         content.spool(self.reading.scratch)
         for lines, line in self.line_blocks(content.read):

@@ -1,4 +1,4 @@
-"""What an addition did."""
+"""What an addition, a merge or a removal did."""
 
 from dataclasses import dataclass, field
 
@@ -17,3 +17,13 @@ class AddReport:
     bad_records: int = 0  # malformed, and skipped as asked
     first_bad_records: list[str] = field(default_factory=list)  # the place and cause of a few
     notes: list[str] = field(default_factory=list)  # what else the user should know of how files were read
+    replaced_documents: int = 0
+    resumed_runs: int = 0  # taken over from an attempt that was stopped
+
+
+@dataclass
+class RemoveReport:
+    sources: int
+    documents: int
+    tokens: float
+    generation: int

@@ -7,8 +7,8 @@ import numpy as np
 
 from coocdb.corpus.chunk import Chunk, Fields
 from coocdb.corpus.lexicon import Strings
-from coocdb.ingest.run import Run, RunContext, RunKind
-from coocdb.storage.merge import merge_runs
+from coocdb.ingest.run import Owners, Run, RunContext, RunKind
+from coocdb.storage.merge import merge_all
 from coocdb.storage.segment import Segment
 
 _MAX_RUN_BYTES = 16 << 30  # keeps a run's positions below 2^31
@@ -21,19 +21,19 @@ class RunSeries:
     def __init__(self, context: RunContext) -> None:
         budget = context.resources.budget_bytes
         self._capacity = min(_MAX_RUN_BYTES, max(budget // 2, budget - _WORKING_BYTES * (context.resources.jobs + 1)))
-        self._context = context
+        self.context = context
         self._paths: list[Path] = []
         self._run = Run(context)
         self._long: _LongDocument | None = None
 
-    def add(self, chunk: Chunk, source_id: int) -> None:
-        """Take a chunk that has no empty fields."""
+    def add(self, chunk: Chunk, owners: Owners) -> None:
+        """Take a chunk that has no empty fields, and the sources of its documents."""
         if chunk.unfinished or self._long:
-            self._add_piece(chunk, source_id)
+            self._add_piece(chunk, owners)
         elif chunk.n_documents:
             if self._run.n_bytes >= self._capacity:
                 self._write_run()
-            self._run.add(chunk, source_id)
+            self._run.add(chunk, owners)
 
     def finish(self, will_be_merged: bool) -> list[Path]:
         self._write_run(likely_final=not self._paths and not will_be_merged)
@@ -42,11 +42,11 @@ class RunSeries:
     def _write_run(self, likely_final: bool = False) -> None:
         if self._run.n_documents:
             self._paths.append(self._run.write(likely_final=likely_final))
-            self._run = Run(self._context)
+            self._run = Run(self.context)
 
-    def _add_piece(self, chunk: Chunk, source_id: int) -> None:
-        document = self._long = self._long or _LongDocument(self._context, source_id)
-        document.add(chunk)
+    def _add_piece(self, chunk: Chunk, owners: Owners) -> None:
+        document = self._long = self._long or _LongDocument(self.context)
+        document.add(chunk, owners)
         if self._run.n_bytes + document.run.n_bytes >= self._capacity:
             self._write_run()
         if document.run.n_bytes >= self._capacity:
@@ -57,23 +57,24 @@ class RunSeries:
         if document.paths:
             self._paths.append(document.merge())
         for index, piece in enumerate(document.pieces):
-            self._run.add(piece, source_id, continues_document=index > 0)
+            self._run.add(piece, document.owners, continues_document=index > 0)
 
 
 class _LongDocument:
     """A field that comes in pieces. They wait here until it is known whether the whole fits in a run."""
 
-    def __init__(self, context: RunContext, source_id: int) -> None:
+    def __init__(self, context: RunContext) -> None:
         self.run = Run(context)
         self.pieces: list[Chunk] = []
         self.paths: list[Path] = []
         self._context = context
-        self._source_id = source_id
+        self.owners: Owners = []
         self._written_tail: deque[str] = deque(maxlen=context.settings.window)
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, owners: Owners) -> None:
         if chunk.n_documents:
-            self.run.add(chunk, self._source_id, continues_document=bool(self.pieces))
+            self.owners = owners
+            self.run.add(chunk, self.owners, continues_document=bool(self.pieces))
             self.pieces.append(chunk)
 
     def write_piece(self) -> None:
@@ -96,14 +97,13 @@ class _LongDocument:
         terms = Strings.of((left + right)[index] for index in used)
         ends = np.arange(2, len(ids) + 1, 2)
         seam = Run(self._context)
-        seam.add(Chunk(1, [Fields(modality, terms, counts, ids, ends, np.zeros_like(ends))]), self._source_id)
+        seam.add(Chunk(1, [Fields(modality, terms, counts, ids, ends, np.zeros_like(ends))]), self.owners)
         self.paths.append(seam.write(RunKind.SEAM))
 
     def merge(self) -> Path:
         if self.pieces:
             self.write_piece()
-        path = merge_runs([], self.paths, self._context.resources, one_document=True)
+        path = merge_all(self.paths, self._context.folder, self._context.resources, one_document=True)
         (section,) = Segment(path).sections
-        ones = np.ones(section.header.n_terms, np.int64)
-        self._context.transaction.add_totals(section.header.modality, section.term_ids, 0 * ones, ones)
+        self._context.terms.add_document(section.header.modality, section.term_ids)
         return path

@@ -1,13 +1,13 @@
 """One modality of a run: collected from chunks, then inverted, counted and written."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from coocdb.arrays import Array, inverse_of, offsets_of, ranges_by_weight
 from coocdb.corpus.chunk import Fields
 from coocdb.corpus.lexicon import Lexicon, Strings
+from coocdb.forking import cached_property
 from coocdb.ingest.count_kernels import PREFETCH_AHEAD, count_documents, count_rows, gather_positions
 from coocdb.resources import Resources
 from coocdb.storage.format import Part, SectionHeader
@@ -62,7 +62,7 @@ class SectionBuilder:
         self.lexicon = Lexicon()
         return SectionData(
             self.modality,
-            Strings(strings.data, strings.edges.reshape(-1, 2)[order].ravel()),
+            strings.take(order),
             occurrences[order],
             text,
             np.concatenate(self._field_ends),

@@ -1,7 +1,6 @@
 """Letting many small sources share a chunk, because a chunk's fixed cost is that of thousands of tokens."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from coocdb.arrays import offsets_of
 from coocdb.corpus.chunk import Chunk, ChunkJob
 from coocdb.corpus.draft import Draft, DraftJob
-from coocdb.ingest.run_series import RunSeries
 from coocdb.ingest.sources import Source
 
 SourceJob: TypeAlias = tuple[Source, ChunkJob]
@@ -28,17 +26,6 @@ class SharedChunk(NamedTuple):
     chunk: Chunk  # without empty documents
     n_read: int
     shares: list[Share]
-
-    def add_to(self, runs: RunSeries) -> None:
-        """Runs take one source at a time, so all but the last only claim their documents, which the last fills."""
-        *first, last = [share for share in self.shares if share.n_documents] or self.shares[-1:]
-        for share in first:
-            runs.add(Chunk(share.n_documents, []), share.source.id)
-        chunk = self.chunk
-        if n_claimed := chunk.n_documents - last.n_documents:
-            fields = [replace(one, documents=one.documents - n_claimed) for one in chunk.fields]
-            chunk = Chunk(last.n_documents, fields, {number - n_claimed: one for number, one in chunk.titles.items()})
-        runs.add(chunk, last.source.id)
 
 
 def in_groups(jobs: Iterable[SourceJob], chunk_bytes: int) -> Iterator[list[SourceJob]]:

@@ -2,14 +2,17 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import xxhash
+from sqlalchemy import Connection, insert, select
 
-from coocdb.corpus.files import Content
-from coocdb.corpus.reading import FileReader
+from coocdb.corpus.files import Content, InputFile
+from coocdb.corpus.formats import open_content, reader_for
+from coocdb.corpus.reading import FileReader, Reading
 from coocdb.errors import SourceConflictError
 from coocdb.storage import schema
 from coocdb.storage.database import plain_rows
@@ -34,12 +37,19 @@ class Source:
     documents: int = 0
     tokens: float = 0
 
+    def is_repeat_of(self, other: "Source") -> bool:
+        same_bytes = (self.digest, self.start_byte) == (other.digest, other.start_byte)
+        return same_bytes and not _difference(self.options, other.options)
+
+    def may_overlap(self, other: "Source") -> bool:
+        """Of two sources that have the same path or beginning."""
+        return self.start_byte < other.end_byte and other.start_byte < self.end_byte
+
     def row(self) -> tuple[Any, ...]:
         return tuple((vars(self) | {"options": _encode_options(self.options)}).values())
 
 
 SOURCE_COLUMNS = [field.name for field in fields(Source)]
-_RELATED = f"SELECT {', '.join(SOURCE_COLUMNS)} FROM sources WHERE path = ? OR head_digest = ?"
 _encode_options = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -84,84 +94,143 @@ class NewContent:
         self.source.start_byte = self.source.end_byte
 
 
-class SourceRegistry:
-    """The sources in the catalog and those of the addition under way."""
+class Cut(NamedTuple):
+    """A place in a file where reading can start."""
 
-    def __init__(self, transaction: Transaction, allow_repeats: bool, allow_changes: bool) -> None:
+    byte: int
+    line: int
+
+
+class SourceRegistry:
+    """The sources in the catalog, less those being replaced, and the sources of the write under way."""
+
+    def __init__(self, transaction: Transaction, allow_repeats: bool) -> None:
         self.added: list[Source] = []
-        self._transaction = transaction
+        self.replaced: dict[int, Source] = {}
+        self._connection = transaction.connection
         self._allow_repeats = allow_repeats
-        self._allow_changes = allow_changes
         self._last_id = transaction.last_id(schema.sources)
         self._added_by_key: dict[str, list[Source]] = defaultdict(list)
 
-    def new_source(self, path: str | None, options: dict[str, Any]) -> Source:
-        return Source(self._last_id + len(self.added) + 1, path, options)
+    @property
+    def next_id(self) -> int:
+        return self._last_id + len(self.added) + 1
 
     def register(self, source: Source) -> None:
+        source.id = self.next_id
         self.added.append(source)
         for key in filter(None, (source.path, source.head_digest)):
             self._added_by_key[key].append(source)
 
-    def open(self, reader: FileReader) -> NewContent | None:
-        """A file's new content, or None if the store has all of it."""
-        content = reader.content
-        source = self.new_source(content.file.path, reader.recipe)
-        source.head_digest = xxhash.xxh3_128_hexdigest(content.head(_HEAD_BYTES))
-        known_bytes: int | None = 0
-        if related := self._related(source):
-            if content.file.n_bytes is None:  # only a file on disk can be read twice
-                content.spool(self._transaction.folder.segments)
-            known_bytes = self._known_bytes(reader, related)
-            content.rewind()
-        if known_bytes is None:
-            return None
-        new = NewContent(content, source)
-        if known_bytes:
-            new.skip(known_bytes)
-        self.register(source)
-        return new
+    def stored(self, condition: str, *values: object) -> list[Source]:
+        found = read_sources(self._connection, condition, *values) if self._last_id else []
+        return [source for source in found if source.id not in self.replaced]
 
-    def _related(self, source: Source) -> list[Source]:
+    def related(self, source: Source) -> list[Source]:
+        """The sources that may hold some of the same text."""
         if self._allow_repeats:
             return []
         keys = source.path, source.head_digest
         related = [added for key in keys if key for added in self._added_by_key.get(key, ())]
-        for rows in plain_rows(self._transaction.connection, _RELATED, *keys) if self._last_id else ():
-            related += [Source(row[0], row[1], json.loads(row[2]), *row[3:]) for row in rows]
-        return [one for one in related if one.end_byte and _share_text(one.options, source.options)]
+        related += self.stored("path = ? OR head_digest = ?", *keys)
+        return [one for one in related if (one.end_byte or one.documents) and _share_text(one.options, source.options)]
 
-    def _known_bytes(self, reader: FileReader, related: list[Source]) -> int | None:
-        """How much of the beginning the store has as whole documents, or None if it has everything."""
-        file = reader.content.file
-        content = NewContent(reader.content, Source(0, None, {}))
-        known_bytes, matched_bytes, before = 0, 0, b""
-        for end_byte in sorted({one.end_byte for one in related}):
-            for block in content.read_until(end_byte):
-                before = (before + block[-_CONTEXT_BYTES:])[-_CONTEXT_BYTES:]
-            same = [one for one in related if (one.end_byte, one.digest) == (end_byte, content.source.digest)]
-            if not same:
-                continue
-            alike = [one for one in same if not _difference(one.options, reader.recipe)]
-            if not alike:
-                raise SourceConflictError(
-                    f"The store has the content of {file.name}, read in another way "
-                    f"({_difference(same[0].options, reader.recipe)}). Read it as before, add it to a new store, "
-                    "or count it a second time with --allow-repeats."
-                )
-            if not (after := content.peek(_CONTEXT_BYTES)):
-                return None
-            matched_bytes = end_byte
-            if reader.resumes(before, after) and not alike[0].options.get("cut_short"):
-                known_bytes = end_byte
-        versions = [one for one in related if one.path is not None and one.path == file.path]
-        latest_bytes = max(versions, key=lambda one: one.id).end_byte if versions else 0
-        if known_bytes < max(latest_bytes, matched_bytes) and not self._allow_changes:
+
+def read_sources(connection: Connection, condition: str, *values: object) -> list[Source]:
+    query = f"SELECT {', '.join(SOURCE_COLUMNS)} FROM sources WHERE {condition} ORDER BY id"
+    return [
+        Source(row[0], row[1], json.loads(row[2]), *row[3:])
+        for rows in plain_rows(connection, query, *values)
+        for row in rows
+    ]
+
+
+def batch_named(transaction: Transaction, name: str | None) -> int | None:
+    batches = schema.batches.c
+    return None if name is None else transaction.connection.scalar(select(batches.id).where(batches.name == name))
+
+
+def record_batch(transaction: Transaction, name: str | None, sources: Sequence[Source], added_at: str = "") -> None:
+    added_at = added_at or datetime.now(UTC).isoformat(timespec="seconds")
+    batch_id = transaction.connection.execute(insert(schema.batches).values(name=name, added_at=added_at)).lastrowid
+    transaction.connection.exec_driver_sql(
+        f"INSERT INTO sources (batch_id, {', '.join(SOURCE_COLUMNS)}) VALUES (?{', ?' * len(SOURCE_COLUMNS)})",
+        [(batch_id, *source.row()) for source in sources],
+    )
+
+
+def source_of(reader: FileReader) -> Source:
+    """A file's source, before it is read or registered."""
+    head_digest = xxhash.xxh3_128_hexdigest(reader.content.head(_HEAD_BYTES))
+    return Source(0, reader.content.file.path, reader.recipe, head_digest)
+
+
+def new_content(
+    reader: FileReader, source: Source, related: Sequence[Source], allow_changes: bool
+) -> NewContent | None:
+    """What the related sources lack of a file, or None if they have all of it."""
+    content, known_bytes = reader.content, 0
+    if related:
+        if content.file.n_bytes is None:  # only a file on disk can be read twice
+            content.spool(reader.reading.scratch)
+        if (found := _known_bytes(reader, related, allow_changes)) is None:
+            return None
+        known_bytes = found
+        content.rewind()
+    new = NewContent(content, source)
+    if known_bytes:
+        new.skip(known_bytes)
+    return new
+
+
+def start_of(reading: Reading, file: InputFile, related: Sequence[Source], allow_changes: bool) -> Cut | None:
+    """Where `new_content` would begin."""
+    with open_content(file, reading.options) as content:
+        reader = reader_for(content, reading)
+        source = source_of(reader)
+        new = new_content(
+            reader, source, [one for one in related if _share_text(one.options, source.options)], allow_changes
+        )
+        return Cut(source.start_byte, new.first_line) if new else None
+
+
+def is_unbroken(versions: Sequence[Source]) -> bool:
+    """Whether a file's sources, oldest first, are its beginning and what it gained, with only line ends between."""
+    ends = [0, *(source.end_byte for source in versions)]
+    return all(0 <= source.start_byte - end <= 2 for source, end in zip(versions, ends, strict=False))
+
+
+def _known_bytes(reader: FileReader, related: Sequence[Source], allow_changes: bool) -> int | None:
+    """How much of the beginning the store has as whole documents, or None if it has everything."""
+    file = reader.content.file
+    content = NewContent(reader.content, Source(0, None, {}))
+    known_bytes, matched_bytes, before = 0, 0, b""
+    for end_byte in sorted({one.end_byte for one in related}):
+        for block in content.read_until(end_byte):
+            before = (before + block[-_CONTEXT_BYTES:])[-_CONTEXT_BYTES:]
+        same = [one for one in related if (one.end_byte, one.digest) == (end_byte, content.source.digest)]
+        if not same:
+            continue
+        alike = [one for one in same if not _difference(one.options, reader.recipe)]
+        if not alike:
             raise SourceConflictError(
-                f"{file.name} was added before and has since changed in more than new lines at its end. "
-                "To count it as well as the old content, add it under a new batch name (--name)."
+                f"The store has the content of {file.name}, read in another way "
+                f"({_difference(same[0].options, reader.recipe)}). Read it as before, --replace it, "
+                "or count it a second time with --allow-repeats."
             )
-        return known_bytes
+        if not (after := content.peek(_CONTEXT_BYTES)):
+            return None
+        matched_bytes = end_byte
+        if reader.resumes(before, after) and not alike[0].options.get("cut_short"):
+            known_bytes = end_byte
+    versions = [one for one in related if one.path is not None and one.path == file.path]
+    latest_bytes = max(versions, key=lambda one: one.id).end_byte if versions else 0
+    if known_bytes < max(latest_bytes, matched_bytes) and not allow_changes:
+        raise SourceConflictError(
+            f"{file.name} was added before and has since changed in more than new lines at its end. "
+            "--replace puts it in the place of the old content; a new batch name (--name) counts both."
+        )
+    return known_bytes
 
 
 def _share_text(old: dict[str, Any], new: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import insert
+from sqlalchemy import insert, update
 
 from coocdb.arrays import Array, inverse_of
 from coocdb.errors import StoreExistsError, UsageError
@@ -75,7 +75,9 @@ class _Extract:
         connection.execute(
             insert(schema.sources).values(batch_id=1, options=options, start_byte=0, end_byte=0, **totals)
         )
-        transaction.commit(0, writer.path, info.main_modality)
+        connection.execute(update(schema.store).values(is_extract=True))
+        transaction.main_modality = info.main_modality
+        transaction.commit([writer.path])
 
     def _write_modality(self, view: ModalityView, writer: SegmentWriter) -> None:
         chosen = self._selection.matrix(view, self._measure)
@@ -96,11 +98,12 @@ class _Extract:
             header = SectionHeader(view.name, is_bag, len(old_ids), 0, sum(one.n_documents for one in headers))
             out = writer.section(header)
             if is_bag:
-                out.finish(term_ids, totals.frequency * (not view.ordered), totals.documents - totals.df_marginal)
+                out.finish_rows()
+                out.put_totals(term_ids, totals.frequency * (not view.ordered), totals.documents - totals.df_marginal)
             else:
                 self._write_pairs(view, chosen.term_ids, totals, out)
-                out._tf_sums, out._df_sums = totals.tf_marginal, totals.df_sum  # not those of the rows that are left
-                out.finish(term_ids, totals.frequency, totals.df_marginal)
+                out.finish_rows(totals.tf_marginal, totals.df_sum)  # not the sums of the rows that are left
+                out.put_totals(term_ids, totals.frequency, totals.df_marginal)
             header.n_tokens = sum(one.n_tokens for one in headers)
             self._selection.report.cells += header.n_cells
 

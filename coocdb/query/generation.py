@@ -13,12 +13,12 @@ from coocdb.storage.segment import Segment
 
 class Generation:
     def __init__(self, catalog: Catalog, manifest: Manifest, already_open: Sequence[Segment] = ()) -> None:
-        self.catalog = catalog
         self.manifest, self.segments = catalog.open_segments(manifest, already_open)
         self.number = self.manifest.generation
+        self.catalog = catalog.as_of(self.number)
         main = self.manifest.main_modality or DEFAULT_MODALITY
         self._views: dict[str | None, ModalityView] = {
-            name: ModalityView(catalog, name, modality_id, self.segments)
+            name: ModalityView(self.catalog, name, modality_id, self.segments)
             for name, modality_id in ({main: UNKNOWN} | self.manifest.modality_ids).items()
         }
         self._views[None] = self._views[main]
@@ -46,6 +46,7 @@ class Generation:
             generation=self.number,
             cells=sum(header.n_cells for segment in self.segments for header in segment.header.sections),
             bytes=sum(entry.bytes for entry in self.manifest.segments),
+            is_extract=self.catalog.is_extract,
             main_modality=self.manifest.main_modality,
             modalities=modalities,
             **vars(self.catalog.settings),

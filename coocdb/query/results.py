@@ -64,5 +64,6 @@ class StoreInfo:
     lowercase: bool
     keep_documents: bool
     word_list: str | None
+    is_extract: bool
     main_modality: str | None
     modalities: dict[str, ModalityInfo]

@@ -1,7 +1,6 @@
 """One modality of one generation: its terms, their totals, and pair counts summed over the segments."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import UnknownTermError, UsageError
+from coocdb.forking import cached_property
 from coocdb.query.measures import Measure
 from coocdb.settings import MAX_TOKEN_BYTES
 from coocdb.storage.catalog import Catalog
@@ -69,6 +69,7 @@ class ModalityView:
                 for index, part in enumerate(_TOTALS_PARTS[:2] if section.header.bag else _TOTALS_PARTS):
                     sums[index] += section.column(part)[local_id] if local_id >= 0 else 0
             if not sums[0]:
+                self.catalog.require_no_removal()
                 raise UnknownTermError(word, self.name)
             if len(self._terms) >= _CACHED_WORDS:
                 self._terms = {}
@@ -101,6 +102,8 @@ class ModalityView:
     def _find_ids(self, words: Sequence[str]) -> Array:
         ids = np.array(self._catalog_ids(words), np.int64)
         ids[self.totals.frequency.take(ids, mode="clip") == 0] = UNKNOWN  # entered by a later generation
+        if UNKNOWN in ids:
+            self.catalog.require_no_removal()
         return ids
 
     def _catalog_ids(self, words: Sequence[str]) -> list[int]:

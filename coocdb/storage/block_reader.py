@@ -13,7 +13,7 @@ from coocdb.errors import CorruptStoreError
 from coocdb.storage.format import BLOCK_BYTES, CHECKSUM, KEY, LENGTH, LENGTH_BLOCK, Part, checksum
 
 
-def damage(path: Path, what: str) -> CorruptStoreError:
+def damage(path: Path | str, what: str) -> CorruptStoreError:
     return CorruptStoreError(f"{path} is damaged: {what}. Run `coocdb check`, and restore the store from a backup.")
 
 
@@ -59,6 +59,7 @@ class BlockReader:
         status = path.stat()
         if expected_bytes is not None and status.st_size != expected_bytes:  # LMDB would crash on a short file
             raise damage(path, f"it has {status.st_size} bytes instead of {expected_bytes}")
+        self.n_bytes = status.st_size
         identity = status.st_dev, status.st_ino
         with _registry_lock:
             try:
@@ -69,6 +70,13 @@ class BlockReader:
             self._environment.n_readers += 1
             _environments[identity] = self._environment
         weakref.finalize(self, _release, identity, self._environment).atexit = False
+
+    def all_keys(self) -> list[tuple[int, Part, int, int]]:
+        """Every value's key, as `get` takes it."""
+        parts = {part.number: part for part in Part}
+        with self._environment.lock:
+            keys = [KEY.unpack(key) for key in self._environment.transaction.cursor().iternext(values=False)]
+        return [(section, parts[part], first, second) for section, part, first, second in keys]
 
     def get(self, section: int, part: Part, first: int, second: int) -> memoryview:
         """A payload, checked against its checksum and aligned to 8 bytes."""

@@ -3,16 +3,19 @@
 import json
 import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, func, insert, select
 
-from coocdb.errors import FormatVersionError, StoreExistsError, StoreNotFoundError
+from coocdb.errors import FormatVersionError, StaleSnapshotError, StoreExistsError, StoreNotFoundError
+from coocdb.forking import no_fork
 from coocdb.settings import Settings
 from coocdb.storage import schema
 from coocdb.storage.block_reader import damage
-from coocdb.storage.database import plain_rows, reading_engine, writing_engine
+from coocdb.storage.database import is_writable, plain_rows, reading_engine, writing_engine
 from coocdb.storage.folder import StoreFolder, disk_errors, sync_file
 from coocdb.storage.format import FORMAT_VERSION
 from coocdb.storage.segment import Segment
@@ -32,6 +35,7 @@ class Manifest:
     """What one commit published."""
 
     generation: int
+    last_purge: int  # the latest generation that removed anything
     main_modality: str | None
     modality_ids: dict[str, int]
     segments: list[SegmentEntry]
@@ -39,10 +43,12 @@ class Manifest:
     @classmethod
     def read(cls, connection: Connection) -> "Manifest":
         store, segments, modalities = schema.store.c, schema.segments.c, schema.modalities.c
-        generation, main_modality = connection.execute(select(store.generation, store.main_modality)).one()
+        generation, last_purge, main_modality = connection.execute(
+            select(store.generation, store.last_purge, store.main_modality)
+        ).one()
         entries = connection.execute(select(segments.name, segments.bytes, segments.digest).order_by(segments.position))
         modality_ids = {row.name: row.id for row in connection.execute(select(modalities.name, modalities.id))}
-        return cls(generation, main_modality, modality_ids, [SegmentEntry(*entry) for entry in entries])
+        return cls(generation, last_purge, main_modality, modality_ids, [SegmentEntry(*entry) for entry in entries])
 
 
 def create_catalog(folder: StoreFolder, settings: Settings, listed_words: Collection[str]) -> None:
@@ -64,7 +70,9 @@ def create_catalog(folder: StoreFolder, settings: Settings, listed_words: Collec
         with writing_engine(folder.unfinished_catalog, create=True).begin() as connection:
             schema.metadata.create_all(connection, checkfirst=False)
             connection.execute(insert(schema.alembic_version).values(version_num=REVISION))
-            connection.execute(insert(schema.store).values(generation=0, **asdict(settings)))
+            connection.execute(
+                insert(schema.store).values(generation=0, last_purge=0, is_extract=False, **asdict(settings))
+            )
             if listed_words:
                 connection.execute(insert(schema.listed_words), [{"text": word} for word in sorted(listed_words)])
         os.replace(folder.unfinished_catalog, folder.catalog)
@@ -93,17 +101,44 @@ class Catalog:
             if not folder.path.exists():
                 raise StoreNotFoundError(f"There is no store at {folder.path}. `coocdb add` creates one.")
             raise StoreNotFoundError(f"{folder.path} is not a coocdb store: it has no {folder.catalog.name}.")
-        self.engine = reading_engine(folder.catalog)
+        self._is_writable = is_writable(folder.catalog)
+        self._generation: int | None = None
+        self._engine = reading_engine(folder.catalog)
         try:
             self._require_current_format()
-            (row,) = self.rows(select(*(schema.store.c[field.name] for field in fields(Settings))))
+            ((self.is_extract, *row),) = self.rows(
+                select(schema.store.c.is_extract, *(schema.store.c[field.name] for field in fields(Settings)))
+            )
         except BaseException:
             self.close()
             raise
         self.settings = Settings(*row)
 
     def close(self) -> None:
-        self.engine.dispose()
+        self._engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """A connection, whose statements all see one generation."""
+        stamp = None if self._is_writable else self.folder.catalog.stat().st_mtime_ns
+        try:
+            with no_fork(), self._engine.connect() as connection:
+                yield connection
+        finally:
+            if stamp is not None and stamp != self.folder.catalog.stat().st_mtime_ns:
+                raise StaleSnapshotError(f"{self.folder.path} changed under a reader without write access. Ask again.")
+
+    def as_of(self, generation: int) -> "Catalog":
+        """The catalog for readers of one generation: it will not take a term removed since for an unknown one."""
+        pinned = copy(self)
+        pinned._generation = generation
+        return pinned
+
+    def require_no_removal(self) -> None:
+        if self._generation is not None and self.manifest().last_purge > self._generation:
+            raise StaleSnapshotError(
+                f"Words were removed from {self.folder.path} after generation {self._generation}. Take a new snapshot."
+            )
 
     def _require_current_format(self) -> None:
         ((revision,),) = self.rows(select(schema.alembic_version))
@@ -118,11 +153,11 @@ class Catalog:
                 upgrade(connection)
 
     def rows(self, query: Executable) -> Sequence[Any]:
-        with self.engine.connect() as connection:
+        with self.connect() as connection:
             return connection.execute(query).all()
 
     def manifest(self) -> Manifest:
-        with self.engine.connect() as connection:
+        with self.connect() as connection:
             return Manifest.read(connection)
 
     def open_segments(self, manifest: Manifest, already_open: Sequence[Segment] = ()) -> tuple[Manifest, list[Segment]]:
@@ -142,26 +177,29 @@ class Catalog:
             manifest = latest
 
     def term_ids(self, modality_id: int, texts: Sequence[str]) -> dict[str, int]:
-        with self.engine.connect() as connection:
+        with self.connect() as connection:
             return find_term_ids(connection, modality_id, texts)
 
     def texts(self, term_ids: Sequence[int]) -> list[str]:
         query = "SELECT text FROM json_each(?) CROSS JOIN terms ON terms.id = value ORDER BY json_each.rowid"
-        with self.engine.connect() as connection:
+        with self.connect() as connection:
             texts = [text for rows in plain_rows(connection, query, json.dumps(term_ids)) for (text,) in rows]
         if len(texts) != len(term_ids):
+            self.require_no_removal()
             raise damage(self.folder.catalog, "it lacks terms that the segments hold")
         return texts
 
     def ids_with_prefix(self, modality_id: int, prefix: str) -> list[int]:
         terms = schema.terms.c
         in_range = terms.text.between(prefix, prefix + "\U0010ffff")
-        return [row.id for row in self.rows(select(terms.id).where(terms.modality_id == modality_id, in_range))]
+        rows = self.rows(select(terms.id).where(terms.modality_id == modality_id, in_range))
+        self.require_no_removal()
+        return [row.id for row in rows]
 
     def texts_of_length(self, modality_id: int, shortest: int, longest: int) -> Iterator[list[str]]:
         """All texts with a length in this range, some at a time."""
         query = "SELECT text FROM terms WHERE modality_id = ? AND length(text) BETWEEN ? AND ?"
-        with self.engine.connect() as connection:
+        with self.connect() as connection:
             for rows in plain_rows(connection, query, modality_id, shortest, longest):
                 yield [text for (text,) in rows]
 

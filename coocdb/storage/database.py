@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, event
 
 from coocdb.errors import CoocdbError, CorruptStoreError
+from coocdb.forking import before_fork
 from coocdb.storage.folder import refusal
 
 _BUSY_SECONDS = 60
@@ -26,19 +27,30 @@ def _close_idle_connections() -> None:
         engine.dispose()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_idle_connections)  # an SQLite connection must not cross a fork
+before_fork(_close_idle_connections)  # an SQLite connection must not cross a fork
+
+
+def is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
 def reading_engine(path: Path) -> Engine:
-    """Connections that change nothing. Any thread may draw one."""
-    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    """Connections that change nothing. Any thread may draw one.
+
+    Without the right to write, they may take no locks: the caller must see that the file did not change meanwhile.
+    """
+    writable = is_writable(path)
 
     def connect() -> sqlite3.Connection:
-        # Opened for writing, the last connection can remove the log. Without the right to, SQLite
-        # cannot create one either, and reads a database that has none only if told that nobody writes.
-        has_log = Path(f"{path}-wal").exists()
-        connection = _connect(path, "mode=rw" if writable else "mode=ro" if has_log else "immutable=1")
+        if writable:  # so that the last connection can remove the log
+            connection = _connect(path, "mode=rw")
+        elif not Path(f"{path}-wal").exists():
+            connection = _connect(path, "immutable=1")
+        elif Path(f"{path}-shm").exists():
+            connection = _connect(path, "mode=ro")
+        else:  # a copy with a log but no index for it, which SQLite builds in memory only in this mode
+            connection = _connect(path, f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         connection.execute("PRAGMA query_only = ON")
         return connection
 

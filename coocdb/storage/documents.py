@@ -1,13 +1,13 @@
 """Reading the stored text of a section."""
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import DocumentsNotKeptError
+from coocdb.forking import cached_property
 from coocdb.storage.format import STRIDE_POSITIONS, Part
 from coocdb.storage.section import Section
 from coocdb.storage.segment import Segment

@@ -2,7 +2,9 @@
 
 import mmap
 import os
+import shutil
 import struct
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +31,14 @@ def disk_errors(path: Path) -> Iterator[None]:
         raise refusal(path, error) from error
 
 
+def require_room(folder: Path, n_bytes: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < n_bytes:
+        raise StorageError(
+            f"Writing to {folder} needs up to {n_bytes / 1e6:,.1f} MB, and its disk has {free / 1e6:,.1f} MB free. "
+            "Make room, and try again."
+        )
+
+
 def sync_file(path: Path) -> None:
     """Force a file, or a folder's list of names, to the disk."""
     if os.name == "nt" and path.is_dir():
@@ -37,6 +47,10 @@ def sync_file(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
         try:
             os.fsync(descriptor)
+            if sys.platform == "darwin":  # where fsync stops at the drive's cache
+                import fcntl
+
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
             os.close(descriptor)
 
@@ -70,12 +84,11 @@ class StoreFolder:
         )
 
     def clear(self, keep_folder: bool) -> None:
-        """Delete a store that has no commits. Needs the lock."""
+        """Delete a store that has no commits, unless it has finished runs to resume from. Needs the lock."""
         with suppress(OSError):
-            for path in (self.signal, self.catalog):
-                path.unlink()
             self.segments.rmdir()
-            self.lock.unlink()
+            for path in (self.signal, self.catalog, self.lock):
+                path.unlink()
             if not keep_folder:
                 self.path.rmdir()
 
@@ -95,11 +108,16 @@ class StoreFolder:
         finally:
             lock.release()
 
-    def sweep(self, live_names: Sequence[str]) -> None:
-        """Delete the runs and segments that are not live. Needs the lock."""
-        for path in set(self.segments.glob("*.mdb")) - {self.segment(name) for name in live_names}:
-            with suppress(PermissionError):  # Windows keeps a file that a reader has open; a later sweep gets it
-                path.unlink()
+    def sweep(self, kept: Sequence[Path]) -> None:
+        """Delete whatever else writers have left among the segments. Needs the lock."""
+        with disk_errors(self.segments):
+            self.segments.mkdir(exist_ok=True)  # some tools do not copy an empty folder
+            for path in set(self.segments.iterdir()).difference(kept):
+                if path.suffix == ".work":
+                    shutil.rmtree(path, ignore_errors=True)
+                elif path.suffix in (".mdb", ".done"):
+                    with suppress(PermissionError):  # Windows keeps a file that a reader has open, until a later sweep
+                        path.unlink()
 
     def announce(self, generation: int) -> None:
         """Tell readers the current generation, or ASK_THE_CATALOG while a commit may be under way. Needs the lock."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from coocdb.errors import CorruptStoreError
 from coocdb.storage import schema
@@ -12,6 +12,8 @@ from coocdb.storage.database import plain_rows
 from coocdb.storage.folder import StoreFolder, disk_errors, file_digest
 from coocdb.storage.format import GAP_TERM_ID, Part
 from coocdb.storage.segment import Segment
+
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -25,27 +27,28 @@ class CheckReport:
 
 
 def check_store(catalog: Catalog) -> CheckReport:
-    """Hash every segment, and hold the catalog against them. Takes no lock and changes nothing."""
+    """Verify every segment, and hold the catalog against them. Takes no lock and changes nothing."""
     while True:
-        with catalog.engine.connect() as connection:
+        with catalog.connect() as connection:
             manifest = Manifest.read(connection)
             opened = [_open_if_whole(catalog.folder, entry) for entry in manifest.segments]
             problems = [one for one in opened if isinstance(one, str)]
             if problems and catalog.manifest().generation != manifest.generation:
                 continue  # a writer may have replaced the files
+            segments = [one for one in opened if isinstance(one, Segment)]
             try:
-                findings = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
+                findings = connection.exec_driver_sql(f"PRAGMA integrity_check({_NAMED})").scalars()
                 problems += [f"{catalog.folder.catalog} is damaged: {one}" for one in findings if one != "ok"]
                 if not problems:
-                    segments = [one for one in opened if isinstance(one, Segment)]
-                    problems = _compare_terms(connection, manifest, segments) + _compare_sources(connection, segments)
+                    problems = _compare_terms(connection, manifest, segments)
+                problems += _compare_sources(connection, segments)
             except CorruptStoreError as error:
                 problems.append(str(error))
             return CheckReport(manifest.generation, problems)
 
 
 def _open_if_whole(folder: StoreFolder, entry: SegmentEntry) -> Segment | str:
-    """LMDB can crash on a damaged file, so the hash comes first. It covers every block and its checksum."""
+    """LMDB can crash on a damaged file, so the file's hash comes before the values' checksums."""
     path = folder.segment(entry.name)
     with disk_errors(path):
         try:
@@ -53,9 +56,14 @@ def _open_if_whole(folder: StoreFolder, entry: SegmentEntry) -> Segment | str:
                 return f"{path} has {size} bytes instead of {entry.bytes}."
             if file_digest(path) != entry.digest:
                 return f"{path} differs from what was written."
-            return Segment(path)
+            segment = Segment(path)
+            for key in segment.blocks.all_keys():
+                segment.blocks.get(*key)
+            return segment
         except FileNotFoundError:
             return f"{path} is missing."
+        except CorruptStoreError as error:
+            return str(error)
 
 
 def _compare_terms(connection: Connection, manifest: Manifest, segments: list[Segment]) -> list[str]:
@@ -77,12 +85,25 @@ def _compare_terms(connection: Connection, manifest: Manifest, segments: list[Se
         wrong += ids[~np.isclose(rows[:, 1:], expected[places], rtol=1e-12, atol=0).all(axis=1)].tolist()
         unmatched[places] = False
     wrong += np.flatnonzero(unmatched).tolist()
-    if wrong:
-        return [f"The catalog and the segments disagree on {len(wrong)} terms, the first with id {min(wrong)}."]
-    return []
+    return [f"The catalog and the segments disagree on the terms with ids {_some(sorted(wrong))}."] if wrong else []
 
 
 def _compare_sources(connection: Connection, segments: list[Segment]) -> list[str]:
-    (recorded,) = connection.execute(select(func.total(schema.sources.c.documents))).one()
-    held = sum(segment.header.n_documents for segment in segments)
-    return [] if recorded == held else [f"The catalog lists {recorded:.0f} documents and the segments hold {held}."]
+    """Names the batches whose documents the whole segments do not hold as the catalog says."""
+    held: dict[int, int] = {}
+    for segment in segments:
+        sizes = np.diff(segment.column(Part.SOURCE_ENDS).read(), prepend=0)
+        held.update(zip(segment.source_ids.tolist(), sizes.tolist(), strict=True))
+    sources, batches = schema.sources.c, schema.batches.c
+    rows = connection.execute(
+        select(sources.id, sources.documents, sources.batch_id, batches.name).outerjoin(schema.batches)
+    )
+    wrong = {row.batch_id: row.name or f"#{row.batch_id}" for row in rows if held.pop(row.id, 0) != row.documents}
+    problems = [
+        f"Whole segments do not hold what the catalog lists for the batches {_some([*wrong.values()])}."
+    ] * bool(wrong)
+    return problems + [f"The catalog lacks the sources with ids {_some(list(held))}."] * bool(held)
+
+
+def _some(names: list[int] | list[str]) -> str:
+    return ", ".join(map(str, names[:_NAMED])) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

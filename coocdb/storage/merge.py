@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from coocdb.arrays import Array, inverse_of, offsets_of
 from coocdb.resources import Resources
 from coocdb.storage.block_reader import Column
 from coocdb.storage.documents import SectionText
+from coocdb.storage.folder import require_room
 from coocdb.storage.format import Part, SectionHeader
 from coocdb.storage.merge_policy import MAX_OPEN_INPUTS, next_merge_group
 from coocdb.storage.rows import RowSums
@@ -28,95 +30,103 @@ class _Input(NamedTuple):
     first_document: int
 
 
-def merge_runs(
-    segments: Sequence[Segment], runs: Sequence[Path], resources: Resources, one_document: bool = False
-) -> Path:
-    """Merge live segments and the runs that follow them into one file, deleting the runs as they are used up.
-
-    With `one_document`, the runs are consecutive pieces of a single field, so every df is 1.
-    """
-    live = {segment.path: segment for segment in segments}
-    paths = [*live, *runs]
-    while len(paths) > 1:
-        group = next_merge_group([path.stat().st_size for path in paths])
-        inputs = paths[group]
-        is_last = len(paths) <= MAX_OPEN_INPUTS and not one_document
-        paths[group] = [_merge([live.get(path) or Segment(path) for path in inputs], resources, one_document, is_last)]
-        for path in inputs:
-            if path not in live:
-                path.unlink()
-    return paths[0]
+def merge_all(inputs: Sequence[Segment | Path], folder: Path, resources: Resources, one_document: bool = False) -> Path:
+    """Merge the inputs, in order, into one file of `folder`. Those given as paths are runs, deleted when used up."""
+    inputs = list(inputs)
+    while len(inputs) > 1 or isinstance(inputs[0], Segment):
+        group = next_merge_group([one.n_bytes if isinstance(one, Segment) else one.stat().st_size for one in inputs])
+        used, is_last = inputs[group], len(inputs) <= MAX_OPEN_INPUTS and not one_document
+        merge = Merge(folder, resources, one_document, flush_early=is_last)
+        inputs[group] = [merge.write([one if isinstance(one, Segment) else Segment(one) for one in used])]
+        for one in used:
+            if isinstance(one, Path):
+                one.unlink()
+    return inputs[0]
 
 
-def _merge(segments: Sequence[Segment], resources: Resources, one_document: bool, is_last: bool) -> Path:
-    first_documents = offsets_of([0 if one_document else segment.header.n_documents for segment in segments])
-    sections = defaultdict(list)
-    for segment, first_document in zip(segments, first_documents.tolist(), strict=False):
-        for section in segment.sections:
-            sections[section.header.modality, section.header.bag].append(_Input(segment, section, first_document))
-    n_documents = 1 if one_document else int(first_documents[-1])
-    has_documents = segments[0].header.has_documents
-    with SegmentWriter(segments[0].path.parent, n_documents, has_documents, flush_early=is_last) as writer:
-        for inputs in sections.values():
-            _merge_sections(inputs, writer, resources, one_document)
+@dataclass(frozen=True)
+class Merge:
+    folder: Path
+    resources: Resources
+    one_document: bool = False  # the inputs are consecutive pieces of a single field, so every df is 1
+    flush_early: bool = False
+    share: int = 0  # of `n_shares` merges that each write some rows and spans; the first writes all else
+    n_shares: int = 1
 
-        def joined(part: Part, shifts: Array | None = None) -> Iterator[Array]:
-            return _end_to_end([segment.column(part) for segment in segments], shifts)
+    def write(self, segments: Sequence[Segment]) -> Path:
+        require_room(self.folder, sum(segment.n_bytes for segment in segments) // self.n_shares)
+        first_documents = offsets_of([0 if self.one_document else one.header.n_documents for one in segments])
+        sections = defaultdict(list)
+        for segment, first_document in zip(segments, first_documents.tolist(), strict=False):
+            for section in segment.sections:
+                sections[section.header.modality, section.header.bag].append(_Input(segment, section, first_document))
+        n_documents = 1 if self.one_document else int(first_documents[-1])
+        has_documents = all(segment.header.has_documents for segment in segments)
+        with SegmentWriter(self.folder, n_documents, has_documents, self.flush_early) as writer:
+            for inputs in sections.values():
+                self._merge_sections(inputs, writer)
+            if self.share == 0:
+                _merge_sources_and_titles(segments, first_documents, writer)
+        return writer.path
 
-        writer.put_sources(
-            np.concatenate([np.zeros(0, np.int64), *joined(Part.SOURCE_IDS)]),
-            np.concatenate([np.zeros(0, np.int64), *joined(Part.SOURCE_ENDS, first_documents)]),
+    def _merge_sections(self, inputs: list[_Input], writer: SegmentWriter) -> None:
+        sections = [one.section for one in inputs]
+        term_ids, frequencies, document_frequencies, maps = _merge_totals(sections)
+        header = SectionHeader(
+            sections[0].header.modality,
+            sections[0].header.bag,
+            n_terms=len(term_ids),
+            n_positions=sum(section.header.n_positions for section in sections),
+            n_documents=1 if self.one_document else sum(section.header.n_documents for section in sections),
         )
-        title_offsets = offsets_of([len(segment.column(Part.TITLES)) for segment in segments])
-        writer.put_column(Part.TITLED_DOCUMENTS, joined(Part.TITLED_DOCUMENTS, first_documents))
-        writer.put_column(Part.TITLE_ENDS, joined(Part.TITLE_ENDS, title_offsets))
-        writer.put_column(Part.TITLES, joined(Part.TITLES))
-    return writer.path
+        out = writer.section(header)
+        sums = RowSums(sections, maps, maps, (len(term_ids), len(term_ids)))
 
+        def merge_rows(rows: tuple[int, int]) -> None:
+            for block in sums.blocks(*rows):
+                if self.one_document:
+                    block.df[:] = 1
+                out.put_rows(block)
 
-def _end_to_end(columns: Sequence[Column], shifts: Array | None) -> Iterator[Array]:
-    for index, column in enumerate(columns):
-        for start in range(0, len(column), _COPY_ITEMS):
-            piece = column.read(start, start + _COPY_ITEMS)
-            yield piece if shifts is None else piece + shifts[index]
+        self.resources.run("Merging pairs", merge_rows, sums.tasks()[self.share :: self.n_shares])
+        if writer.header.has_documents:
+            self._merge_text(inputs, maps, out, writer.header.span_positions)
+            if self.share == 0:
+                self._merge_fields(inputs, out)
+        if self.share == 0:
+            out.put_totals(term_ids, frequencies, document_frequencies.clip(max=header.n_documents))
+        out.finish_rows()
 
+    def _merge_text(self, inputs: list[_Input], maps: list[Array], out: SectionWriter, span_positions: int) -> None:
+        texts = [SectionText(one.segment, one.section) for one in inputs]
+        offsets = offsets_of([one.section.header.n_positions for one in inputs]).tolist()
 
-def _merge_sections(inputs: list[_Input], writer: SegmentWriter, resources: Resources, one_document: bool) -> None:
-    sections = [one.section for one in inputs]
-    term_ids, frequencies, document_frequencies, maps = _merge_totals(sections)
-    header = SectionHeader(
-        sections[0].header.modality,
-        sections[0].header.bag,
-        n_terms=len(term_ids),
-        n_positions=sum(section.header.n_positions for section in sections),
-        n_documents=1 if one_document else sum(section.header.n_documents for section in sections),
-    )
-    out = writer.section(header)
-    sums = RowSums(sections, maps, maps, (len(term_ids), len(term_ids)))
+        def merge_span(start: int) -> None:
+            stop = start + span_positions
+            parts = [(max(start, first) - first, min(stop, last) - first) for first, last in pairwise(offsets)]
+            ids = np.concatenate([new[one.local_ids(*part)] for one, new, part in zip(texts, maps, parts, strict=True)])
+            weights = None
+            if out.header.bag:
+                weights = np.concatenate([text.weights(*part) for text, part in zip(texts, parts, strict=True)])
+            out.put_span(start // span_positions, ids, weights, invert_span(ids, out.header.n_terms))
 
-    def merge_rows(rows: tuple[int, int]) -> None:
-        for block in sums.blocks(*rows):
-            if one_document:
-                block.df[:] = 1
-            out.put_rows(block)
+        starts = range(0, offsets[-1], span_positions)
+        self.resources.run("Merging documents", merge_span, starts[self.share :: self.n_shares])
 
-    resources.run("Merging pairs", merge_rows, sums.tasks())
-    if writer.header.has_documents:
-        _merge_text(inputs, maps, out, writer.header.span_positions, resources)
-        if one_document:
-            out.put_column(Part.FIELD_ENDS, [np.array([header.n_positions])])
+    def _merge_fields(self, inputs: list[_Input], out: SectionWriter) -> None:
+        if self.one_document:
+            out.put_column(Part.FIELD_ENDS, [np.array([out.header.n_positions])])
             out.put_column(Part.FIELD_DOCUMENTS, [np.array([0])])
-        else:
-            for part, shifts in (
-                (Part.FIELD_ENDS, offsets_of([section.header.n_positions for section in sections])),
-                (Part.FIELD_DOCUMENTS, np.array([one.first_document for one in inputs])),
-            ):
-                out.put_column(part, _end_to_end([section.column(part) for section in sections], shifts))
-    out.finish(term_ids, frequencies, document_frequencies.clip(max=header.n_documents))
+            return
+        for part, shifts in (
+            (Part.FIELD_ENDS, offsets_of([one.section.header.n_positions for one in inputs])),
+            (Part.FIELD_DOCUMENTS, np.array([one.first_document for one in inputs])),
+        ):
+            out.put_column(part, _end_to_end([one.section.column(part) for one in inputs], shifts))
 
 
-def _merge_totals(sections: list[Section]) -> tuple[Array, Array, Array, list[Array]]:
-    """The merged terms by falling frequency, their totals, and each section's map to the new local ids."""
+def _merge_totals(sections: Sequence[Section]) -> tuple[Array, Array, Array, list[Array]]:
+    """The sections' terms by falling frequency, their totals, and each section's map to that order."""
     term_ids, places = np.unique(np.concatenate([section.term_ids for section in sections]), return_inverse=True)
     section_places = np.split(places, offsets_of([section.header.n_terms for section in sections])[1:-1])
     frequencies, document_frequencies = np.zeros(len(term_ids)), np.zeros(len(term_ids), np.int64)
@@ -128,20 +138,23 @@ def _merge_totals(sections: list[Section]) -> tuple[Array, Array, Array, list[Ar
     return term_ids[order], frequencies[order], document_frequencies[order], [new_ids[p] for p in section_places]
 
 
-def _merge_text(
-    inputs: list[_Input], maps: list[Array], out: SectionWriter, span_positions: int, resources: Resources
-) -> None:
-    texts = [SectionText(one.segment, one.section) for one in inputs]
-    offsets = offsets_of([one.section.header.n_positions for one in inputs]).tolist()
+def _merge_sources_and_titles(segments: Sequence[Segment], first_documents: Array, writer: SegmentWriter) -> None:
+    source_ends = _end_to_end([segment.column(Part.SOURCE_ENDS) for segment in segments], first_documents)
+    writer.put_sources(
+        np.concatenate([segment.source_ids for segment in segments]),
+        np.concatenate([np.zeros(0, np.int64), *source_ends]),
+    )
+    titled = segments if writer.header.has_documents else []
+    for part, shifts in (
+        (Part.TITLED_DOCUMENTS, first_documents),
+        (Part.TITLE_ENDS, offsets_of([len(segment.column(Part.TITLES)) for segment in titled])),
+        (Part.TITLES, None),
+    ):
+        writer.put_column(part, _end_to_end([segment.column(part) for segment in titled], shifts))
 
-    def merge_span(start: int) -> None:
-        ranges = [
-            (max(start, first) - first, min(start + span_positions, last) - first) for first, last in pairwise(offsets)
-        ]
-        ids = np.concatenate([new[text.local_ids(*part)] for text, new, part in zip(texts, maps, ranges, strict=True)])
-        weights = None
-        if out.header.bag:
-            weights = np.concatenate([text.weights(*part) for text, part in zip(texts, ranges, strict=True)])
-        out.put_span(start // span_positions, ids, weights, invert_span(ids, out.header.n_terms))
 
-    resources.run("Merging documents", merge_span, range(0, offsets[-1], span_positions))
+def _end_to_end(columns: Sequence[Column], shifts: Array | None) -> Iterator[Array]:
+    for index, column in enumerate(columns):
+        for start in range(0, len(column), _COPY_ITEMS):
+            piece = column.read(start, start + _COPY_ITEMS)
+            yield piece if shifts is None else piece + shifts[index]

@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 
 import coocdb
 
+_SHIPPED = Path(coocdb.__file__).with_name("_migrations")
+SCRIPTS = _SHIPPED if _SHIPPED.is_dir() else _SHIPPED.parent.with_name("migrations")  # as in a checkout
+
 
 def upgrade(connection: Connection) -> None:
     """Run the missing revisions inside the connection's transaction."""
-    package = Path(coocdb.__file__).parent
-    shipped = package / "_migrations"
     config = Config(attributes={"connection": connection})
-    location = shipped if shipped.is_dir() else package.parent / "migrations"
-    config.set_main_option("script_location", str(location).replace("%", "%%"))
+    config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
     command.upgrade(config, "head")

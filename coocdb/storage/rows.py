@@ -59,7 +59,7 @@ class RowSums:
         shape: tuple[int, int],
     ) -> None:
         self._sections = sections  # keeps the pages mapped
-        self._column_maps = [np.ascontiguousarray(columns, np.int32) for columns in column_maps]
+        self._held: list[tuple[Array, ...]] = []  # what the kernel knows only by address
         self._inputs = np.zeros((len(sections), 4), np.int64)
         self._cell_bounds = np.ones(shape[0], np.int64)
         out_rows, input_rows = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
@@ -68,7 +68,12 @@ class RowSums:
             out_rows.append(row_map[rows])
             input_rows.append(index << 32 | rows)
             self._cell_bounds[out_rows[-1]] += section.column(Part.DF_SUMS).read()[rows].clip(max=shape[1])
-            arrays = section.page_keys, _verified_addresses(section, rows), self._column_maps[index]
+            arrays = (
+                section.page_keys,
+                section.page_addresses(rows[:0]),
+                np.ascontiguousarray(column_maps[index], np.int32),
+            )
+            self._held.append(arrays)
             self._inputs[index] = len(section.page_keys), *(array.ctypes.data for array in arrays)
         all_out_rows = np.concatenate(out_rows)
         self._input_rows = np.concatenate(input_rows)[np.argsort(all_out_rows)]
@@ -81,14 +86,20 @@ class RowSums:
 
     def blocks(self, start: int, stop: int) -> Iterator[RowBlock]:
         """Rows [start, stop). Several threads may ask at once."""
+        inputs, rows = np.divmod(
+            np.sort(self._input_rows[self._term_offsets[start] : self._term_offsets[stop]]), 1 << 32
+        )
+        for section, some in zip(
+            self._sections, np.split(rows, inputs.searchsorted(range(1, len(self._sections)))), strict=False
+        ):
+            _verify_pages(section, some)
         return self._buffers.blocks(sum_rows, (self._inputs, self._term_offsets, self._input_rows), start, stop)
 
 
-def _verified_addresses(section: Section, rows: Array) -> Array:
-    size = len(section.page_keys) + 1
+def _verify_pages(section: Section, rows: Array) -> None:
     first, stop = section.page_ranges(rows)
-    n_rows_on_page = np.cumsum(np.bincount(first, minlength=size) - np.bincount(stop, minlength=size))
-    return section.page_addresses(np.flatnonzero(n_rows_on_page))
+    offsets = offsets_of(stop - first)
+    section.page_addresses(np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(stop - first))
 
 
 def add_pair_counts(section: Section, first: Array, second: Array, counts: Array) -> None:

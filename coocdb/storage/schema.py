@@ -12,12 +12,14 @@ store = Table(
     "store",
     metadata,
     Column("generation", Integer, nullable=False),
+    Column("last_purge", Integer, nullable=False),
     Column("window", Integer, nullable=False),
     Column("tokenizer", Text, nullable=False),
     Column("lowercase", Boolean, nullable=False),
     Column("keep_documents", Boolean, nullable=False),
     Column("word_list", Text),
     Column("main_modality", Text),
+    Column("is_extract", Boolean, nullable=False),
 )
 
 listed_words = Table("listed_words", metadata, Column("text", Text, primary_key=True))

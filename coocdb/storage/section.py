@@ -1,11 +1,11 @@
 """Reading the totals and pairs of one section of a segment."""
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property
 
 import numpy as np
 
 from coocdb.arrays import Array, inverse_of
+from coocdb.forking import cached_property
 from coocdb.storage.block_reader import BlockReader, Column
 from coocdb.storage.format import Part, SectionHeader
 from coocdb.storage.page import Page
@@ -85,7 +85,9 @@ class Section:
 
     def page_addresses(self, needed: Array) -> Array:
         """Where each page lies in memory, for kernels. The `needed` ones are verified; others may be 0."""
-        addresses = self.__dict__.setdefault("_addresses", np.zeros(len(self.page_keys), np.int64))
+        addresses = vars(self).get("_addresses")
+        if addresses is None:  # threads must agree on one array, as a kernel may hold its address
+            addresses = vars(self).setdefault("_addresses", np.zeros(len(self.page_keys), np.int64))
         for index in np.unique(needed[addresses[needed] == 0]).tolist():
             addresses[index] = self.page(index).address
         return addresses

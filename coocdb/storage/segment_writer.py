@@ -37,7 +37,7 @@ def invert_span(text: Array, n_terms: int, base: int = 0) -> SpanPostings:
 
 
 class SectionWriter:
-    """Rows and spans may come from several threads. `finish` comes last."""
+    """Rows and spans may come from several threads. `finish_rows` follows the last row."""
 
     def __init__(self, blocks: BlockWriter, number: int, header: SectionHeader) -> None:
         self.header = header
@@ -83,7 +83,16 @@ class SectionWriter:
         if weights is not None:
             self.put_column(Part.WEIGHTS, [weights], span)
 
-    def finish(self, term_ids: Array, frequencies: Array, document_frequencies: Array) -> None:
+    def finish_rows(self, tf_sums: Array | None = None, df_sums: Array | None = None) -> None:
+        """Store the rows' sums: by default, of the cells that were put."""
+        tf_sums = self._tf_sums if tf_sums is None else tf_sums
+        self.put_column(Part.TF_SUMS, [tf_sums])
+        self.put_column(Part.DF_SUMS, [self._df_sums if df_sums is None else df_sums])
+        self.put_column(Part.PAGE_KEYS, [np.array(sorted(key for key, _ in self._pages), np.int64)])
+        self.header.n_cells = sum(n_cells for _, n_cells in self._pages)
+        self.header.tf_total = int(tf_sums.sum())
+
+    def put_totals(self, term_ids: Array, frequencies: Array, document_frequencies: Array) -> None:
         """Store the totals, each indexed by local id."""
         by_term_id = np.argsort(term_ids)
         for part, values in (
@@ -92,13 +101,8 @@ class SectionWriter:
             (Part.SORTED_LOCAL_IDS, by_term_id),
             (Part.FREQUENCIES, frequencies),
             (Part.DOCUMENT_FREQUENCIES, document_frequencies),
-            (Part.TF_SUMS, self._tf_sums),
-            (Part.DF_SUMS, self._df_sums),
-            (Part.PAGE_KEYS, np.array(sorted(key for key, _ in self._pages), np.int64)),
         ):
             self.put_column(part, [values])
-        self.header.n_cells = sum(n_cells for _, n_cells in self._pages)
-        self.header.tf_total = int(self._tf_sums.sum())
         self.header.n_tokens = float(frequencies[term_ids != GAP_TERM_ID].sum())
 
 
@@ -109,7 +113,7 @@ class SegmentWriter:
         name = uuid.uuid4().hex
         self.path = folder / f"{name}.mdb"
         self.header = SegmentHeader(format.FORMAT_VERSION, name, n_documents, has_documents, format.SPAN_POSITIONS, [])
-        self._blocks = BlockWriter(self.path, flush_early)
+        self.blocks = BlockWriter(self.path, flush_early)
 
     def __enter__(self) -> "SegmentWriter":
         return self
@@ -118,16 +122,16 @@ class SegmentWriter:
         try:
             if error is None:
                 self.put_column(Part.HEADER, [np.frombuffer(json.dumps(asdict(self.header)).encode(), np.uint8)])
-                self._blocks.finish()
+                self.blocks.finish()
         finally:
-            self._blocks.close()
+            self.blocks.close()
 
     def section(self, header: SectionHeader) -> SectionWriter:
         self.header.sections.append(header)
-        return SectionWriter(self._blocks, len(self.header.sections), header)
+        return SectionWriter(self.blocks, len(self.header.sections), header)
 
     def put_column(self, part: Part, pieces: Iterable[Array]) -> None:
-        self._blocks.put_column(SEGMENT_WIDE, part, pieces)
+        self.blocks.put_column(SEGMENT_WIDE, part, pieces)
 
     def put_sources(self, source_ids: Array, source_ends: Array) -> None:
         """Store each source's range of documents, joining neighbouring ranges of one source."""

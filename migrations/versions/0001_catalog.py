@@ -11,12 +11,14 @@ def upgrade() -> None:
     op.create_table(
         "store",
         sa.Column("generation", sa.Integer, nullable=False),
+        sa.Column("last_purge", sa.Integer, nullable=False),
         sa.Column("window", sa.Integer, nullable=False),
         sa.Column("tokenizer", sa.Text, nullable=False),
         sa.Column("lowercase", sa.Boolean, nullable=False),
         sa.Column("keep_documents", sa.Boolean, nullable=False),
         sa.Column("word_list", sa.Text),
         sa.Column("main_modality", sa.Text),
+        sa.Column("is_extract", sa.Boolean, nullable=False),
     )
     op.create_table("listed_words", sa.Column("text", sa.Text, primary_key=True))
     op.create_table(

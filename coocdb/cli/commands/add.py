@@ -1,7 +1,5 @@
 """coocdb add."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import coocdb
-from coocdb.cli.options import AsJson, Jobs, Memory, StorePath
+from coocdb.cli.opening import opened_or_created
+from coocdb.cli.options import AllowRepeats, AsJson, Compact, Jobs, Memory, StorePath
 from coocdb.cli.output import counted, note, print_json, shows_progress
 from coocdb.corpus.options import FORMATS, ReadOptions
 from coocdb.errors import UsageError
@@ -39,8 +38,12 @@ def add(
     store: StorePath,
     files: Annotated[list[str], Argument(metavar="FILE...", help="Files, folders, globs, URLs; - for standard input.")],
     name: Annotated[str | None, Option(help="A name for this batch.", show_default=False)] = None,
-    allow_repeats: Annotated[bool, Option("--allow-repeats", help="Count content that the store has again.")] = False,
-    compact: Annotated[bool, Option("--compact", help="Leave a single segment.")] = False,
+    allow_repeats: AllowRepeats = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Remove the batch of this name, and the old content of changed files.")
+    ] = False,
+    compact: Compact = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Count on this Dask cluster.")] = None,
     memory: Memory = DEFAULT_MEMORY,
     jobs: Jobs = None,
     format: Annotated[str | None, _reading(f"One of {', '.join(FORMATS)}. By default the extension says.")] = None,
@@ -83,14 +86,20 @@ def add(
     found = find_files(files, options)
     settings = {"window": window, "tokenizer": tokenizer, "lowercase": lowercase, "keep_documents": keep_documents}
     given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
-    if StoreFolder(store).is_vacant() and are_tokenized(found.files, options):
+    is_new = StoreFolder(store).is_vacant()
+    if is_new and are_tokenized(found.files, options):
         given = {"tokenizer": "whitespace", "lowercase": False} | given
-    with _opened_or_created(store, given, vocabulary, stop_words) as opened:
+    lists: dict[str, Any] = {"vocabulary": vocabulary, "stop_words": stop_words}
+    with opened_or_created(store, lambda: coocdb.create(store, **given, **lists).close()) as opened:
+        if not is_new:
+            _require_same_settings(opened, given, **lists)
         report = opened.add_files(
             found,
             name,
             allow_repeats=allow_repeats,
+            replace=replace,
             compact=compact,
+            scheduler=scheduler,
             memory=memory,
             jobs=jobs,
             progress=shows_progress(),
@@ -122,32 +131,11 @@ def print_report(report: AddReport) -> None:
         note(f"Skipped {counted(report.empty_documents, 'document')} without tokens.")
     if report.dropped_tokens:
         note(f"Dropped {counted(report.dropped_tokens, 'token')} longer than {MAX_TOKEN_BYTES} bytes.")
+    if report.resumed_runs:
+        note(f"Resumed from {counted(report.resumed_runs, 'finished run')}.")
+    if report.replaced_documents:
+        note(f"Replaced {counted(report.replaced_documents, 'document')}.")
     print(f"Added {counted(report.documents, 'document')} and {counted(report.tokens, 'token')}.")
-
-
-@contextmanager
-def _opened_or_created(
-    path: Path, settings: dict[str, Any], vocabulary: Path | None, stop_words: Path | None
-) -> Iterator[Store]:
-    folder = StoreFolder(path)
-    if not folder.is_vacant():
-        with coocdb.open(path) as store:
-            _require_same_settings(store, settings, vocabulary, stop_words)
-            yield store
-        return
-    existed = folder.path.exists()
-    store = coocdb.create(path, **settings, vocabulary=vocabulary, stop_words=stop_words)
-    try:
-        with store:
-            yield store
-    except BaseException:
-        # An empty store left behind would hold the next attempt to these settings.
-        with folder.locked():
-            with coocdb.open(path) as store:
-                is_empty = store.generation == 0
-            if is_empty:
-                folder.clear(keep_folder=existed)
-        raise
 
 
 def _require_same_settings(

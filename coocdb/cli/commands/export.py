@@ -7,11 +7,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 import coocdb
-from coocdb.cli.options import AsJson, Counts, Jobs, MinFrequency, PairMeasure, Shift, Smoothing, StorePath
+from coocdb.cli.options import (
+    AsJson,
+    Counts,
+    Jobs,
+    MinCount,
+    MinFrequency,
+    PairMeasure,
+    Shift,
+    Smoothing,
+    StorePath,
+    Vocabulary,
+)
 from coocdb.cli.output import counted, note, print_json, shows_progress
-
-MinCount = Annotated[int, Option(help="Leave out pairs seen fewer times than this.")]
-Vocabulary = Annotated[Path | None, Option(help="Keep only these words; one a line.", show_default=False)]
 
 
 def export(

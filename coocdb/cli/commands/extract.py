@@ -7,8 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import coocdb
-from coocdb.cli.commands.export import MinCount, Vocabulary
-from coocdb.cli.options import AsJson, Counts, Jobs, MinFrequency, StorePath
+from coocdb.cli.options import AsJson, Counts, Jobs, MinCount, MinFrequency, StorePath, Vocabulary
 from coocdb.cli.output import counted, print_json, shows_progress
 from coocdb.storage.folder import StoreFolder
 
