@@ -18,10 +18,12 @@ def examples(page, language):
     )
 
 
-def test_the_store_guide_runs(tmp_path):
+@pytest.mark.parametrize("page", ["docs/store.md", "docs/upkeep.md"])
+def test_a_guide_runs(tmp_path, page):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    (python,), (shell,) = examples("docs/store.md", "python"), examples("docs/store.md", "sh")
-    subprocess.run([sys.executable, "-c", python], cwd=tmp_path, check=True)
+    for python in examples(page, "python"):
+        subprocess.run([sys.executable, "-c", python], cwd=tmp_path, check=True)
+    (shell,) = examples(page, "sh")
     shown = subprocess.run(["sh", "-ec", shell], cwd=tmp_path, env=environment, check=True, capture_output=True)
     assert b"is whole" in shown.stdout
 
