@@ -1,42 +1,76 @@
 """Answers in the shape that they have as JSON. Each names its generation, so pass a snapshot."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from coocdb.errors import UnknownTermError, UsageError
+from coocdb.errors import StaleSnapshotError, UnknownTermError, UsageError
+from coocdb.query import pair_columns
 from coocdb.query.measures import MEASURES
-from coocdb.reader import Snapshot
-from coocdb.store import Store
+from coocdb.reader import Snapshot, _pair_ids
+from coocdb.store import _MAX_ATTEMPTS, Store
 
 if TYPE_CHECKING:
     from coocdb.coherence.report import Explanation
 
 Answer: TypeAlias = dict[str, Any]
+Result = TypeVar("Result")
 
 PAIR_MEASURES = tuple(name for name in MEASURES if name != "count")
 
 
+def from_latest(store: Store, question: Callable[[Snapshot], Result]) -> Result:
+    """Ask one generation of a live store; a newer one if a removal overtakes the question."""
+    for _ in range(_MAX_ATTEMPTS - 1):
+        with suppress(StaleSnapshotError):
+            return question(store.snapshot())
+    return question(store.snapshot())
+
+
 def info(store: Store) -> Answer:
-    return asdict(store.info()) | {"batches": [batch._asdict() for batch in store.batches()]}
+    while True:  # the catalog has only the latest batches, so a commit in between would mix two generations
+        sizes, batches = store.info(), store.batches()
+        if store.generation == sizes.generation:
+            return asdict(sizes) | {"batches": [batch._asdict() for batch in batches]}
 
 
 def terms(snapshot: Snapshot, **options: Any) -> Answer:
     return {"terms": [entry._asdict() for entry in snapshot.terms(**options)], "generation": snapshot.generation}
 
 
+def spellings(snapshot: Snapshot, word: str, **options: Any) -> Answer:
+    return {"word": word, "spellings": snapshot.near_spellings(word, **options), "generation": snapshot.generation}
+
+
 def pair(
-    snapshot: Snapshot, first: str, second: str, shift: float = 1, smoothing: float = 1, modality: str | None = None
+    snapshot: Snapshot,
+    first: str,
+    second: str,
+    shift: float = 1,
+    smoothing: float = 1,
+    modality: str | None = None,
+    measures: Sequence[str] = PAIR_MEASURES,
 ) -> Answer:
     """A pair's counts and each measure. Minus infinity, which JSON lacks, becomes None."""
-    answer: Answer = {"u": first, "v": second, **snapshot.count(first, second, modality=modality)._asdict()}
-    for name in PAIR_MEASURES:
-        options = {"shift": shift, "smoothing": smoothing} if name in ("pmi", "ppmi") else {}
-        for counts in ("tf",) if name == "g2" else ("tf", "df"):
-            score = snapshot.score(first, second, name, counts, modality=modality, **options)
-            answer[f"{name}_{counts}"] = score if math.isfinite(score) else None
-    return answer | {"generation": snapshot.generation}
+    generation, columns = snapshot._current(), pair_columns.columns_of(tuple(measures), shift, smoothing)
+    values = pair_columns.of_one(generation.view(modality), first, second, columns)
+    return {"u": first, "v": second, **values, "generation": generation.number}
+
+
+def pairs(
+    snapshot: Snapshot,
+    first: list[str],
+    second: list[str],
+    measures: Sequence[str] = ("ppmi",),
+    shift: float = 1,
+    smoothing: float = 1,
+    modality: str | None = None,
+) -> Answer:
+    """The numbers of `pair` as arrays, with `known`. JSON has null for their NaN and minus infinity."""
+    view, columns = snapshot._current().view(modality), pair_columns.columns_of(tuple(measures), shift, smoothing)
+    values = pair_columns.of_many(view, *_pair_ids(view, first, second), columns)
+    return {**values, "generation": snapshot.generation}
 
 
 def neighbors(snapshot: Snapshot, word: str, measure: str = "logdice", counts: str = "tf", **options: Any) -> Answer:
@@ -99,6 +133,11 @@ def concordance(
         "more": len(found) > len(listed),
         "generation": snapshot.generation,
     }
+
+
+def unknown(snapshot: Snapshot, error: UnknownTermError) -> Answer:
+    """What a program gets for an unknown word. Near spellings would take a pass over the vocabulary."""
+    return {"error": str(error), "word": error.word, "generation": snapshot.generation}
 
 
 def unknown_word(snapshot: Snapshot, error: UnknownTermError) -> str:
