@@ -1,0 +1,1 @@
+"""The HTTP service and its explorer page. Needs the `serve` extra."""
