@@ -24,19 +24,35 @@ from coocdb.store import Store, create, open
 
 if TYPE_CHECKING:
     from coocdb.models import regularizers
+    from coocdb.models.hierarchy import TopicHierarchy
     from coocdb.models.regularizer import Regularizer
+    from coocdb.models.short_texts import BTM, WNTM
     from coocdb.models.sweep import sweep_topics
     from coocdb.models.topic_model import TopicModel
+    from coocdb.saved_models import load_model
+    from coocdb.vectors.embedding import WordEmbedding
+    from coocdb.vectors.evaluation import evaluate_classification, evaluate_similarity
+    from coocdb.vectors.space import WordVectors
 
 # Models import numba and scikit-learn, so they load on first use.
 _LAZY_MODULES = {
+    "BTM": "coocdb.models.short_texts",
     "Regularizer": "coocdb.models.regularizer",
+    "TopicHierarchy": "coocdb.models.hierarchy",
     "TopicModel": "coocdb.models.topic_model",
+    "WNTM": "coocdb.models.short_texts",
+    "WordEmbedding": "coocdb.vectors.embedding",
+    "WordVectors": "coocdb.vectors.space",
+    "evaluate_classification": "coocdb.vectors.evaluation",
+    "evaluate_similarity": "coocdb.vectors.evaluation",
+    "load_model": "coocdb.saved_models",
     "regularizers": "coocdb.models.regularizers",
     "sweep_topics": "coocdb.models.sweep",
 }
 
 __all__ = [
+    "BTM",
+    "WNTM",
     "ClusterError",
     "CoocdbError",
     "CorruptStoreError",
@@ -52,10 +68,16 @@ __all__ = [
     "StoreExistsError",
     "StoreLockedError",
     "StoreNotFoundError",
+    "TopicHierarchy",
     "TopicModel",
     "UnknownTermError",
     "UsageError",
+    "WordEmbedding",
+    "WordVectors",
     "create",
+    "evaluate_classification",
+    "evaluate_similarity",
+    "load_model",
     "open",
     "regularizers",
     "sweep_topics",

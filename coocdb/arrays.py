@@ -34,3 +34,15 @@ def ranges_by_weight(weights: Array, target: float) -> Iterator[tuple[int, int]]
 def whole_if_possible(count: float) -> float:
     """A count as an int, unless fractional weights went into it."""
     return int(count) if count == int(count) else count
+
+
+def normalized_rows(matrix: Array) -> Array:
+    """Rows that sum to 1. A row of zeros stays."""
+    sums = matrix.sum(axis=-1, keepdims=True)
+    return matrix / np.where(sums > 0, sums, 1)
+
+
+def unit_rows(matrix: Array) -> Array:
+    """Rows of length 1. A row of zeros stays."""
+    lengths = np.sqrt(np.einsum("...i,...i", matrix, matrix))[..., None]
+    return matrix / np.where(lengths > 0, lengths, 1)

@@ -155,10 +155,14 @@ class Reader(ABC):
         vocabulary: Sequence[str] | None = None,
         shift: float = 1,
         smoothing: float = 1,
+        subsample: float | None = None,
         modality: str | None = None,
         jobs: int | None = None,
     ) -> tuple["csr_array", list[str]]:
-        """The square matrix of a measure, and its terms: by falling frequency, or as in `vocabulary`."""
+        """The square matrix of a measure, and its terms: by falling frequency, or as in `vocabulary`.
+
+        `subsample`, such as 1e-5, damps the words above that share of the tokens, as word2vec does on average.
+        """
         blocks = self.matrix_blocks(
             measure,
             counts,
@@ -167,6 +171,7 @@ class Reader(ABC):
             vocabulary=vocabulary,
             shift=shift,
             smoothing=smoothing,
+            subsample=subsample,
             modality=modality,
             jobs=jobs,
         )
@@ -182,6 +187,7 @@ class Reader(ABC):
         vocabulary: Sequence[str] | None = None,
         shift: float = 1,
         smoothing: float = 1,
+        subsample: float | None = None,
         modality: str | None = None,
         jobs: int | None = None,
     ) -> "PairMatrix":
@@ -189,7 +195,7 @@ class Reader(ABC):
         from coocdb.query.matrix import PairMatrix
 
         chosen, view = measure_of(measure, counts, shift, smoothing), self._current().view(modality)
-        return PairMatrix(view, chosen, min_count, min_frequency, vocabulary, Resources.of(jobs=jobs))
+        return PairMatrix(view, chosen, min_count, min_frequency, vocabulary, Resources.of(jobs=jobs), subsample)
 
     def coherence(
         self, topics: Any, measure: str = "c_npmi", *, vocabulary: Any = None, **options: Any

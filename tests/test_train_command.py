@@ -129,7 +129,7 @@ def test_bad_options_leave_no_file(planted, file, options, message):
 def test_a_file_is_replaced_only_when_asked(planted, file):
     file.write_text("notes")
     assert "--overwrite" in cli("train", planted.path, file).err
-    assert "not a topic model" in cli("train", planted.path, file, "--update").err
+    assert "not a model" in cli("train", planted.path, file, "--update").err
     assert file.read_text() == "notes"
     assert cli("train", planted.path, file, "--overwrite", "--passes", 1).code == 0
 

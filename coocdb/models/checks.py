@@ -34,6 +34,10 @@ SHARE = _rule(Real, lambda value: 0 < value <= 1, "above 0 and at most 1")
 WORDS = _rule(object, lambda value: isinstance(value, Collection | os.PathLike), "a list of words or a file's path")
 
 
+def one_of(*choices: str) -> Rule:
+    return Rule(lambda value: isinstance(value, str) and value in choices, " or ".join(choices))
+
+
 def require(values: Mapping[str, Any], **rules: Rule) -> None:
     for name, rule in rules.items():
         if not rule.holds(values[name]):

@@ -73,7 +73,8 @@ def source_marks(generation: Generation) -> dict[str, int]:
     described = generation.catalog.rows(select(sources.id, sources.digest, sources.documents, sources.tokens))
     rows, marks = {row.id: row for row in described}, {}
     for segment in generation.segments:
-        texts = [SectionText(segment, one) for one in sorted(segment.sections, key=lambda one: one.header.modality)]
+        sections = sorted(segment.sections, key=lambda one: one.header.modality)
+        texts = [SectionText(segment, one) for one in sections if segment.header.has_documents]
         ids, ends = (segment.column(part).read().tolist() for part in (Part.SOURCE_IDS, Part.SOURCE_ENDS))
         for source_id, first in zip(ids, [0, *ends], strict=False):
             if (row := rows.pop(source_id, None)) is not None:

@@ -28,6 +28,7 @@ class Fitted:
     is_of_one_store: bool = False  # if so, reading that store again gives all the counts
     word_lists: dict[str, Any] = field(default_factory=dict)  # what the settings that name files held
     trials: list[Trial] = field(default_factory=list)
+    theta: Array | None = None  # of a model of word pairs: each word's topics
 
     def grown(self, vocabulary: Vocabulary) -> tuple[Array, Array]:
         """A starting Phi and n_wt for another vocabulary. A new word is equally likely in every living topic."""

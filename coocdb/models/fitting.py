@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -40,9 +41,9 @@ _RULES = {
 
 def planned_regularizers(parameters: Mapping[str, Any]) -> tuple[list[Regularizer], Regularizer | None]:
     """Those of fixed strength, and the one to tune, if any. That is the listed one of its kind, if there is one."""
-    given, tune = parameters["regularizers"] or (), parameters["tune"]
+    given, tune = parameters["regularizers"] or (), parameters.get("tune")
     fixed = [regularizer_of(one) for one in ([given] if isinstance(given, str | Regularizer) else given)]
-    if parameters["max_perplexity_loss"] is None:
+    if parameters.get("max_perplexity_loss") is None:
         if tune is not None:
             raise UsageError("tune names the regularizer that max_perplexity_loss is spent on. Give both.")
         return fixed, None
@@ -68,17 +69,17 @@ class Fitting:
         self._stack = stack
         self._is_lasting = is_store(documents)
         read = {key: _with_files_read(parameters[key]) for key in ("vocabulary", "stop_words")}
-        self._word_lists = {key: words for key, words in read.items() if words is not parameters[key]}
+        self.word_lists = {key: words for key, words in read.items() if words is not parameters[key]}
         self._filter = TermFilter(**{one.name: parameters[one.name] for one in fields(TermFilter)} | read)
-        self._tokenization = old.tokenization if old else Tokenization()
+        self.tokenization = old.tokenization if old else Tokenization()
         self._store: Reader | None = None
         self._matrix: Any = None
         if is_matrix(documents):
             self._matrix = checked_matrix(documents, len(old.vocabulary) if old else None)
         else:
-            self._store = stack.enter_context(stored(documents, self._tokenization, options.memory, options.jobs))
-            function = getattr(documents, "_tokenizer", None) or self._tokenization.function
-            self._tokenization = Tokenization(self._store.settings, function)
+            self._store = stack.enter_context(stored(documents, self.tokenization, options.memory, options.jobs))
+            function = getattr(documents, "_tokenizer", None) or self.tokenization.function
+            self.tokenization = Tokenization(self._store.settings, function)
         self._reference_store = self._store
         if options.reference is not None:
             self._reference_store = stack.enter_context(opened(options.reference))
@@ -100,28 +101,42 @@ class Fitting:
         vocabulary = self.choose_vocabulary()
         return self.train(vocabulary, self.blocks(vocabulary), held_out, phi)
 
-    def train(self, vocabulary: Vocabulary, blocks: Iterable[Block], held_out: Any = None, phi: Any = None) -> Fitted:
+    def train(
+        self,
+        vocabulary: Vocabulary,
+        blocks: Iterable[Block],
+        held_out: Any = None,
+        phi: Any = None,
+        extra: Sequence[Corpus] = (),
+    ) -> Fitted:
         options = self.options
-        fixed, tuned = planned_regularizers(vars(options))
-        engine = Engine(vocabulary, self._start(vocabulary, phi), self.resources, **self._engine_options(fixed))
-        engine.check(everything := [*fixed, *filter(None, [tuned])])
-        for late in (one for one in everything if one.start >= options.n_passes):
-            raise UsageError(
-                f"{type(late).__name__} starts after {late.start} passes, and there are only {options.n_passes}. "
-                "Raise the passes or lower its start."
-            )
-        if options.reference is not None and self.reference:
-            self.reference.pairs(vocabulary, None)  # refuses a store that lacks the model's words
-        trainer, trials = self._trainer(vocabulary, blocks, held_out), list[Trial]()
+        engine = self.engine(vocabulary, self._start(vocabulary, phi), options.n_iterations, options.n_passes)
+        tuned = planned_regularizers(vars(options))[1]
+        trainer, trials = replace(self._trainer(vocabulary, blocks, held_out), extra=extra), list[Trial]()
         if tuned is None:
             run = trainer.finish(engine)
         else:
             run, trials = trainer.tune(engine, tuned, options.max_perplexity_loss, self.default_scorer(vocabulary))
-        return self._result(run.engine, trainer.corpus, run.history, self._marks(), trials)
+        return self.result(run.engine, trainer.corpus, run.history, self.marks(), trials)
+
+    def engine(self, vocabulary: Vocabulary, phi: Any, n_iterations: int, n_passes: int | None) -> Engine:
+        """With the regularizers of fixed strength. Refuses any that cannot work, or would not start in `n_passes`."""
+        fixed, tuned = planned_regularizers(vars(self.options))
+        options: dict[str, Any] = self._engine_options(fixed) | {"n_iterations": n_iterations}
+        engine = Engine(vocabulary, phi, self.resources, **options)
+        engine.check(everything := [*fixed, *filter(None, [tuned])])
+        for late in (one for one in everything if n_passes and one.start >= n_passes):
+            raise UsageError(
+                f"{type(late).__name__} starts after {late.start} passes, and there are only {n_passes}. "
+                "Raise the passes or lower its start."
+            )
+        if self.options.reference is not None and self.reference:
+            self.reference.pairs(vocabulary, None)  # refuses a store that lacks the model's words
+        return engine
 
     def update(self, old: Fitted, n_passes: int, held_out: Any = None) -> Fitted:
-        self._require_same_kind(old)
-        marks, seen = self._marks(), set(old.sources)
+        self.require_same_kind(old)
+        marks, seen = self.marks(), set(old.sources)
         has_grown = old.is_of_one_store and not seen.isdisjoint(marks)
         unseen = {marks[mark] for mark in marks.keys() - seen} if marks else None
         if marks and not unseen and (marks.keys() == seen or not has_grown):
@@ -145,7 +160,7 @@ class Fitting:
                 engine.n_passes = old.n_passes  # an update holds the schedules where training left them
                 advance(1)
         history = [*old.history, {"perplexity": engine.perplexity(trainer.corpus)} | trainer.scores(engine)]
-        fitted = self._result(engine, trainer.corpus, history, marks if has_grown else {*seen, *marks}, old.trials)
+        fitted = self.result(engine, trainer.corpus, history, marks if has_grown else {*seen, *marks}, old.trials)
         if not has_grown:
             fitted.is_of_one_store = False
             fitted.n_documents += old.n_documents
@@ -199,13 +214,18 @@ class Fitting:
                 raise UsageError(f"A dict as {name} gives a value for each modality, of: {', '.join(weights)}.")
         return {name: float(weight) for name, weight in weights.items()}
 
+    @cached_property
+    def seed(self) -> int | None:
+        seed = self.options.random_state
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        checks.require({"random_state": seed}, random_state=checks.SEED.or_none())
+        return seed
+
     def _start(self, vocabulary: Vocabulary, phi: Any) -> Any:
-        shape, seed = (len(vocabulary), self.options.n_topics), self.options.random_state
+        shape = len(vocabulary), self.options.n_topics
         require_memory(*shape, self.resources)
         if phi is None:
-            seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
-            checks.require({"random_state": seed}, random_state=checks.SEED.or_none())
-            return random_phi(*shape, seed)
+            return random_phi(*shape, self.seed)
         phi = np.asarray(phi, np.float32)
         if phi.shape != shape or not (phi.min() >= 0 and 0 < phi.max() < np.inf):
             raise UsageError(f"phi must be finite, not negative, and of shape {shape}: (terms, topics).")
@@ -219,17 +239,17 @@ class Fitting:
         online = options.batch_size and Online(options.batch_size, options.delay, options.forgetting)
         trainer = Trainer(Corpus(blocks), options.n_passes, online, None, self._scorers(vocabulary, options.coherence))
         if held_out is not None:
-            reading = blocks_of(held_out, vocabulary, self._tokenization, self.resources, again=True)
+            reading = blocks_of(held_out, vocabulary, self.tokenization, self.resources, again=True)
             trainer.held_out = Corpus(self._stack.enter_context(reading))
         return trainer
 
-    def _marks(self) -> dict[str, int]:
+    def marks(self) -> dict[str, int]:
         return source_marks(self._store._current()) if self._store and self._is_lasting else {}
 
-    def _require_same_kind(self, old: Fitted) -> None:
+    def require_same_kind(self, old: Fitted) -> None:
         if self.options.n_topics != old.phi.shape[1]:
             raise UsageError(f"The model has {old.phi.shape[1]} topics, and an update keeps them. Train a new one.")
-        now, before = self._tokenization.settings, old.tokenization.settings
+        now, before = self.tokenization.settings, old.tokenization.settings
         if (now.tokenizer, now.lowercase) != (before.tokenizer, before.lowercase):
             raise UsageError("This store has another tokenizer or case than the model's. Train a new model on it.")
 
@@ -252,7 +272,7 @@ class Fitting:
             frequencies += np.bincount(block.words, block.counts, len(chosen))
         return old.vocabulary.joined(replace(chosen, frequencies=frequencies))
 
-    def _result(
+    def result(
         self, engine: Engine, corpus: Corpus, history: list[dict[str, float]], marks: Iterable[str], trials: list[Trial]
     ) -> Fitted:
         collapsed = np.flatnonzero(~engine.phi[engine.vocabulary.rows()].any(axis=0)).tolist()
@@ -265,7 +285,7 @@ class Fitting:
             vocabulary=engine.vocabulary,
             phi=engine.phi,
             counts=engine.counts,
-            tokenization=self._tokenization,
+            tokenization=self.tokenization,
             history=history,
             n_passes=engine.n_passes,
             n_documents=corpus.n_documents,
@@ -273,7 +293,7 @@ class Fitting:
             perplexity=history[-1]["perplexity"],
             sources=sorted(marks),
             is_of_one_store=self._is_lasting,
-            word_lists=self._word_lists,
+            word_lists=self.word_lists,
             trials=trials,
         )
 

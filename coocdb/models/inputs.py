@@ -65,6 +65,10 @@ def checked_matrix(matrix: Any, n_columns: int | None = None) -> csr_array:
     return csr_array(checked)
 
 
+def rereadable(documents: Any) -> Any:
+    return list(documents) if isinstance(documents, Iterator) else documents
+
+
 def as_texts(documents: Any) -> Iterable[Any]:
     if isinstance(documents, Mapping) or not isinstance(documents, Iterable) or getattr(documents, "ndim", 1) > 1:
         raise UsageError(

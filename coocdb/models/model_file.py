@@ -1,30 +1,27 @@
-"""A model as one file: numpy's .npz, with the arrays and one JSON text. Loading runs no code."""
+"""A topic model and its settings as a header and arrays, for an archive."""
 
-import json
 import os
-import zipfile
-import zlib
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from coocdb.errors import FormatVersionError, InputError, UsageError
+from coocdb.arrays import Array
+from coocdb.errors import UsageError
+from coocdb.models.archive import Header
 from coocdb.models.fitted import Fitted
 from coocdb.models.inputs import Tokenization
 from coocdb.models.regularizer import Regularizer, State
 from coocdb.models.regularizers import BY_NAME
 from coocdb.models.training import Trial
 from coocdb.models.vocabulary import Vocabulary
-from coocdb.output_file import output_file
 from coocdb.reader import Reader
 from coocdb.settings import Settings
 
-KIND = "coocdb topic model"
-VERSION = 1
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
 _OF_THIS_MACHINE = "memory", "jobs", "progress"
+_OF_REGULARIZERS = "regularizers", "tune"
 _AS_THEY_ARE = "history", "n_passes", "n_documents", "n_skipped", "perplexity", "sources", "is_of_one_store"
 
 
@@ -47,58 +44,52 @@ class Unsaved(Regularizer):
         )
 
 
-def save(path: str | os.PathLike[str], parameters: Mapping[str, Any], fitted: Fitted, overwrite: bool) -> None:
-    vocabulary = fitted.vocabulary
-    saved = {key: value for key, value in parameters.items() if key not in _OF_THIS_MACHINE} | fitted.word_lists
-    if (reference := saved["reference"]) is not None:
+def storable(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """An estimator's settings as plain data, without those that belong to one process."""
+    saved = {key: _plain(value) for key, value in parameters.items() if key not in _OF_THIS_MACHINE}
+    if (reference := saved.get("reference")) is not None:
         folder = reference._current().catalog.folder.path if isinstance(reference, Reader) else reference
         saved["reference"] = os.path.abspath(os.path.expanduser(folder))
     if isinstance(saved["random_state"], np.random.RandomState):
         saved["random_state"] = None
+    return saved
+
+
+def restored(saved: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _regularizers(value) if key in _OF_REGULARIZERS else value for key, value in saved.items()}
+
+
+def pack(parameters: Mapping[str, Any], fitted: Fitted) -> tuple[Header, dict[str, Array]]:
+    vocabulary = fitted.vocabulary
     header = {
-        "kind": KIND,
-        "version": VERSION,
-        "parameters": saved,
+        "parameters": storable({**parameters, **fitted.word_lists}),
         "settings": asdict(fitted.tokenization.settings),
         "vocabulary": {"terms": vocabulary.terms, "weights": vocabulary.weights, "too_common": vocabulary.too_common},
         "trials": fitted.trials,
     } | {key: getattr(fitted, key) for key in _AS_THEY_ARE}
-    text = np.frombuffer(json.dumps(header, default=_plain).encode(), np.uint8)
-    with output_file(path, overwrite) as file:
-        np.savez(file, header=text, phi=fitted.phi, counts=fitted.counts, frequencies=vocabulary.frequencies)
+    arrays = {"phi": fitted.phi, "counts": fitted.counts, "frequencies": vocabulary.frequencies}
+    return header, arrays | ({} if fitted.theta is None else {"theta": fitted.theta})
 
 
-def load(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Fitted]:
-    try:
-        with open(os.path.expanduser(path), "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            header = json.loads(arrays["header"].tobytes())
-            if header["kind"] != KIND:
-                raise ValueError(header["kind"])
-            if header["version"] > VERSION:
-                raise FormatVersionError(f"{path} was saved by a newer coocdb. Upgrade coocdb.")
-            phi, counts = (np.ascontiguousarray(arrays[name], np.float32) for name in ("phi", "counts"))
-            vocabulary = Vocabulary(frequencies=arrays["frequencies"], **header["vocabulary"])
-        n_terms = sum(map(len, vocabulary.terms.values()))
-        if not phi.shape == counts.shape == (n_terms, phi.shape[-1]) or n_terms != len(vocabulary):
-            raise ValueError(phi.shape)
-        parameters = header["parameters"]
-        parameters |= {key: _regularizers(parameters[key]) for key in ("regularizers", "tune")}
-        trials, plain = [Trial(*trial) for trial in header["trials"]], {key: header[key] for key in _AS_THEY_ARE}
-        tokenization = Tokenization(Settings(**header["settings"]))
-        return parameters, Fitted(vocabulary, phi, counts, tokenization, trials=trials, **plain)
-    except OSError as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"{path} is not a topic model of coocdb's, or is damaged. `coocdb train` makes one."
-        ) from error
+def unpack(header: Header, arrays: Mapping[str, Array], prefix: str = "") -> tuple[dict[str, Any], Fitted]:
+    phi, counts = (np.ascontiguousarray(arrays[prefix + name], np.float32) for name in ("phi", "counts"))
+    theta = arrays[f"{prefix}theta"].reshape(phi.shape) if f"{prefix}theta" in arrays else None
+    vocabulary = Vocabulary(frequencies=arrays[f"{prefix}frequencies"], **header["vocabulary"])
+    n_terms = sum(map(len, vocabulary.terms.values()))
+    if not phi.shape == counts.shape == (n_terms, phi.shape[-1]) or n_terms != len(vocabulary):
+        raise ValueError(phi.shape)
+    trials, plain = [Trial(*trial) for trial in header["trials"]], {key: header[key] for key in _AS_THEY_ARE}
+    tokenization = Tokenization(Settings(**header["settings"]))
+    return restored(header["parameters"]), Fitted(
+        vocabulary, phi, counts, tokenization, trials=trials, theta=theta, **plain
+    )
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
     if not isinstance(value, Regularizer):
-        return value.tolist() if hasattr(value, "tolist") else sorted(value) if isinstance(value, Set) else list(value)
+        return value
     options = {one.name: getattr(value, one.name) for one in fields(value)}
     if type(value) in _NAMES and isinstance(options.get("f", ""), str):
         return {"regularizer": _NAMES[type(value)]} | options
@@ -108,6 +99,6 @@ def _plain(value: Any) -> Any:
 
 def _regularizers(saved: Any) -> Any:
     if isinstance(saved, dict):
-        kind = saved.pop("regularizer")
-        return (Unsaved if kind is None else BY_NAME[kind])(**saved)
+        kind = (options := dict(saved)).pop("regularizer")
+        return (Unsaved if kind is None else BY_NAME[kind])(**options)
     return list(map(_regularizers, saved)) if isinstance(saved, list) else saved

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import exceptions
@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 
 from coocdb.arrays import Array
 from coocdb.errors import UsageError
-from coocdb.models import checks, model_file
+from coocdb.models import archive, checks, model_file
 from coocdb.models.blocks import Block
 from coocdb.models.engine import Corpus, Engine
 from coocdb.models.fitted import Fitted
 from coocdb.models.fitting import Fitting, regularizers_of
-from coocdb.models.inputs import blocks_of
+from coocdb.models.inputs import blocks_of, rereadable
 from coocdb.models.ranking import top_terms
 from coocdb.models.reference import Reference
 from coocdb.models.regularizer import Regularizer
@@ -41,6 +41,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     `n_iterations` fits a document's Theta. With `batch_size`, EM is online: update k has the weight
     (`delay` + k) ** -`forgetting`. `coherence` names measures to record after each pass.
     """
+
+    KIND: ClassVar[str] = "topic model"
 
     def __init__(
         self,
@@ -97,7 +99,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             return self._keep(fitting.fit(held_out, phi), fitting.reference)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
-        documents = list(X) if isinstance(X, Iterator) else X
+        documents = rereadable(X)
         return self.fit(documents, **options).transform(documents)
 
     def partial_fit(self, X: Any, y: Any = None, *, held_out: Any = None, n_passes: int = 6) -> Self:
@@ -145,7 +147,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def to_pyldavis(self, X: Any) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`, without collapsed topics and documents that have no known word."""
-        X = list(X) if isinstance(X, Iterator) else X
+        X = rereadable(X)
         vocabulary, living = self._fitted.vocabulary, self.components_.any(axis=1)
         with self._reading(X) as (_, blocks):
             sums = [block.matrix(len(vocabulary))[:, vocabulary.rows()].sum(axis=1) for block in blocks]
@@ -171,12 +173,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one file of arrays and JSON. It appears whole or not at all."""
-        model_file.save(path, self.get_params(deep=False), self._fitted, overwrite)
+        archive.write(path, self.KIND, *model_file.pack(self.get_params(deep=False), self._fitted), overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        parameters, fitted = model_file.load(path)
-        return cls(**parameters)._keep(fitted, None)
+        with archive.reading(path, cls.KIND) as (header, arrays):
+            parameters, fitted = model_file.unpack(header, arrays)
+            return cls(**parameters)._keep(fitted, None)
 
     @property
     def components_(self) -> Array:

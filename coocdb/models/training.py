@@ -46,14 +46,15 @@ class Trainer:
     online: Online | None = None
     held_out: Corpus | None = None
     scorers: dict[str, Any] = field(default_factory=dict)  # by measure, for after each pass
+    extra: Sequence[Corpus] = ()  # pseudo-documents, which no score counts
 
     def advance(self, engine: Engine, history: list[dict[str, float]], stop: int, title: str = "Training") -> None:
         with engine.resources.progress.bar(title, stop - engine.n_passes, "passes") as advance:
             while engine.n_passes < stop:
                 if self.online:
-                    history.append({"perplexity": engine.online_pass(self.corpus, online=self.online)})
+                    history.append({"perplexity": engine.online_pass(self.corpus, *self.extra, online=self.online)})
                 else:
-                    perplexity = engine.offline_pass(self.corpus)
+                    perplexity = engine.offline_pass(self.corpus, *self.extra)
                     if history:  # a pass measures the Phi that the one before it left
                         history[-1] = history[-1] | {"perplexity": perplexity}
                     history.append({"perplexity": perplexity})

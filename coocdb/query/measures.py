@@ -118,3 +118,10 @@ def measure_of(name: str, counts: str = "tf", shift: float = 1.0, smoothing: flo
     if (shift != 1 or smoothing != 1) and name not in ("pmi", "ppmi"):
         raise UsageError(f"shift and smoothing apply to pmi and ppmi, not to {name}.")
     return Measure(name, counts, float(shift), float(smoothing))
+
+
+def keep_chances(frequencies: Array, n_tokens: float, subsample: float | None) -> Array:
+    """The chance that subsampling keeps an occurrence of each word: min(1, sqrt(subsample / relative frequency))."""
+    if not subsample:
+        return np.ones(len(frequencies))
+    return np.sqrt(subsample * n_tokens / np.maximum(frequencies, subsample * n_tokens))

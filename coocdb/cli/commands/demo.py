@@ -14,9 +14,10 @@ from coocdb import answers
 from coocdb.cli.commands.add import print_report
 from coocdb.cli.commands.neighbors import print_neighbors
 from coocdb.cli.commands.pair import print_pair
-from coocdb.cli.commands.topics import model_answer, print_model
+from coocdb.cli.commands.topics import print_model
 from coocdb.cli.options import AsJson
 from coocdb.cli.output import print_json
+from coocdb.model_answers import model_answer
 
 _MODULES = """
 argparse array asyncio base64 bisect builtins calendar codecs collections concurrent.futures configparser contextlib

@@ -1,25 +1,22 @@
 """coocdb topics."""
 
 import json
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import coocdb
 from coocdb.answers import Answer
 from coocdb.cli.options import AsJson, Modality, Top
 from coocdb.cli.output import counted, note, print_json, print_table
 from coocdb.cli.reading import reading
+from coocdb.cli.training_options import ModelPath
 from coocdb.errors import UsageError
+from coocdb.model_answers import model_answer, tree_answer
 from coocdb.output_file import output_file, require_writable
-from coocdb.reader import Reader
-
-if TYPE_CHECKING:
-    from coocdb.models.topic_model import TopicModel
-
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="The model's file.", show_default=False)]
 
 
 def topics(
@@ -33,15 +30,17 @@ def topics(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a saved topic model."""
+    """Show a saved model's topics, a hierarchy's tree, or the dimensions of vectors."""
     if pyldavis:
         require_writable(pyldavis, overwrite)
         if store is None:
             raise UsageError("pyLDAvis needs the documents too. Name their store with --store.")
-    loaded = coocdb.TopicModel.load(model)
+    loaded = coocdb.load_model(model)
+    if pyldavis and not hasattr(loaded, "to_pyldavis"):
+        raise UsageError("pyLDAvis shows flat topic models, and this is a hierarchy or an embedding.")
     with ExitStack() as stack:
         snapshot = stack.enter_context(reading(store)) if store else None
-        answer = model_answer(loaded, snapshot, top, modality)
+        answer = with_tree(model_answer(loaded, snapshot, top, modality), loaded, top, modality)
         if pyldavis:
             arguments = loaded.to_pyldavis(snapshot)
             with output_file(pyldavis, overwrite) as file:
@@ -50,31 +49,25 @@ def topics(
     print_json(answer) if as_json else print_model(answer)
 
 
-def model_answer(model: "TopicModel", scored_on: Reader | None, top: int = 10, modality: str | None = None) -> Answer:
-    from coocdb.models.training import best_measure, scorer_of
+def print_tree(nodes: list[Answer]) -> None:
+    def rows(nodes: list[Answer]) -> Iterator[list[Any]]:
+        for node in nodes:
+            others = ", ".join(f"{node['level'] - 1}.{parent['topic']}" for parent in node["parents"][1:])
+            words = (" ".join(node["words"]) or "(collapsed)") + (f" (also under {others})" if others else "")
+            yield [
+                f"{'  ' * node['level']}{node['level']}.{node['topic']}",
+                node["share"],
+                "  " * node["level"] + words,
+            ]
+            yield from rows(node["children"])
 
-    weighted = model.top_words(top or model.n_features_in_, modality=modality, weights=True)
-    answer = {
-        "perplexity": model.perplexity(),
-        "topics": [[word for word, _ in topic] for topic in weighted],
-        "probabilities": [[weight for _, weight in topic] for topic in weighted],
-        "shares": model.topic_shares_.tolist(),
-        "collapsed": model.collapsed_topics_,
-        "documents": model.n_documents_,
-        "skipped": model.n_skipped_,
-        "terms": {name: len(model.terms(name)) for name in model.modalities_},
-        "history": model.history_,
-        "trade_off": [trial._asdict() for trial in model.trade_off_],
-        "coherence": None,
-    }
-    living = {number: words for number, words in enumerate(model.top_words()) if words}
-    if scored_on is not None and max(map(len, living.values())) > 1:
-        vocabulary = model.fitted_.vocabulary
-        measure = model.coherence[0] if isinstance(model.coherence, list) else best_measure(scored_on, vocabulary)
-        report = scorer_of(scored_on, vocabulary, measure, jobs=model.jobs).score(list(living.values()))
-        scores = list(map(dict(zip(living, report.scores, strict=True)).get, range(len(weighted))))
-        answer["coherence"] = {"measure": measure, "mean": report.mean, "scores": scores, "diversity": report.diversity}
-    return answer
+    print_table(["topic", "share", "words"], rows(nodes))
+
+
+def with_tree(answer: Answer, model: Any, top: int, modality: str | None = None) -> Answer:
+    """A hierarchy's answer holds its tree too."""
+    is_hierarchy = getattr(model, "psi_", getattr(model, "psi", None))
+    return answer | tree_answer(model, top, modality) if is_hierarchy else answer
 
 
 def print_model(answer: Answer) -> None:
@@ -82,7 +75,9 @@ def print_model(answer: Answer) -> None:
     columns = {"topic": range(len(answer["topics"])), "share": answer["shares"]}
     columns |= {coherence["measure"]: coherence["scores"]} if coherence else {}
     columns["words"] = [" ".join(words) or "(collapsed)" for words in answer["topics"]]
-    print_table(list(columns), zip(*columns.values(), strict=True))
-    size = f"{counted(answer['documents'], 'document')} and {counted(sum(answer['terms'].values()), 'word')}"
+    print_tree(answer["tree"]) if "tree" in answer else print_table(list(columns), zip(*columns.values(), strict=True))
+    size = counted(sum(answer["terms"].values()), "word")
+    if answer["perplexity"] is not None:
+        size = f"Perplexity {answer['perplexity']:,.1f} on {counted(answer['documents'], 'document')} and {size}"
     scores = f"; mean {coherence['measure']} {coherence['mean']:.4f}" if coherence else ""
-    print(f"\nPerplexity {answer['perplexity']:,.1f} on {size}{scores}.")
+    print(f"\n{size}{scores}.")

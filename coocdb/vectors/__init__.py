@@ -1,0 +1,1 @@
+"""Word vectors: training, comparing, exporting and evaluating them."""
