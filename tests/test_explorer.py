@@ -24,7 +24,8 @@ def folder(tmp_path_factory):
     with coocdb.create(folder, window=2) as store:
         store.add(documents_of("the owl elk / the owl the / the ant bee / ant bee cod") * 25)
         store.add([["owl", "fox"], ["owl", "fox"], [MARKUP, "yak", "x" * 300], [MARKUP, "yak", "x" * 300]], MARKUP)
-        coocdb.TopicModel(2, vocabulary=[entry.word for entry in store.terms()]).fit(store).save(folder.parent / "m")
+        model = coocdb.TopicModel(vocabulary=[entry.word for entry in store.terms()])
+        coocdb.TopicHierarchy((2, 4), model).fit(store).save(folder.parent / "m")
     return folder
 
 
@@ -120,6 +121,21 @@ def test_pasted_topics_get_scores_and_a_heat_map(page, folder):
     expect(page.locator("#passages mark").first).to_have_text("ant bee")
 
 
+def test_the_topic_tree_opens_by_keyboard_and_leads_to_similar_words(page, folder):
+    model = coocdb.load_model(folder.parent / "m")
+    parent = max(model.tree(), key=lambda node: len(node["children"]))
+    page.goto("/#view=model")
+    expect(page.locator("#tree summary:visible")).to_have_count(2)
+    branch = page.locator("#tree > details").nth(parent["topic"])
+    branch.locator("summary").first.press("Enter")
+    expect(branch.locator("details > summary > bdi")).to_have_text(
+        [" ".join(child["words"][:8]) or "(collapsed)" for child in parent["children"]]
+    )
+    branch.get_by_role("link").first.press("Enter")
+    similar = coocdb.WordVectors.of(model).similar(parent["words"][0], 8)
+    expect(page.locator("#similar tbody th")).to_have_text([one.word for one in similar])
+
+
 def test_users_text_stays_text_and_fits_a_phone(browser, url):
     with page_at(browser, url, viewport={"width": 360, "height": 740}) as page:
 
@@ -131,7 +147,7 @@ def test_users_text_stays_text_and_fits_a_phone(browser, url):
 
         page.goto("/#word=yak")
         page.locator("#neighbors").get_by_role("link", name=MARKUP, exact=True).click()
-        assert_shown("#neighbors", "#graph", "#passages h2", "#passages li:first-child small")
+        assert_shown("#neighbors", "#graph", "#similar", "#passages h2", "#passages li:first-child small")
         page.get_by_label("Word", exact=True).fill(f"{MARKUP}unknown")
         page.keyboard.press("Enter")
         assert_shown("#problem")

@@ -33,13 +33,14 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served") / "s.cooc"
     with coocdb.create(folder, window=2) as store:
         store.add(DOCUMENTS, "all")
+        coocdb.TopicHierarchy((2, 3)).fit(store).save(folder.parent / "m")
     return folder
 
 
 @pytest.fixture(scope="module")
 def client(folder):
     before = files_of(folder)
-    with served(folder) as client:
+    with served(folder, "--model", folder.parent / "m") as client:
         yield client
     assert files_of(folder) == before
 
@@ -66,7 +67,7 @@ def test_answers_are_the_command_lines(client, folder, address, command):
 
 
 def test_info_and_coherence_are_the_command_lines(client, folder):
-    assert client.get("info").json() == cli("info", folder, "--json").json | {"model": None}
+    assert client.get("info").json() == cli("info", folder, "--json").json | {"model": "TopicHierarchy"}
     text = b"owl elk zzz\nw1, w2, w3\n"
     expected = cli("coherence", folder, "-", "--json", stdin=text).json
     for body in {"topics": [["owl", "elk", "zzz"], ["w1", "w2", "w3"]]}, {"text": text.decode()}:
@@ -76,6 +77,31 @@ def test_info_and_coherence_are_the_command_lines(client, folder):
     answer = client.post("coherence", json=body).json()
     assert answer == cli("coherence", folder, "-", *arguments, stdin=b"owl elk ant").json
     assert shapes.Coherence.model_validate(answer).model_dump() == answer
+
+
+def test_a_models_answers_are_the_command_lines(client, folder):
+    model, generation = folder.parent / "m", {"generation": 1}
+    topics = cli("topics", model, "--store", folder, "--top", 4, "--json").json
+    assert client.get("topics?top=4").json() == topics | generation and topics["coherence"]
+    word = topics["topics"][0][0]
+    similar = cli("similar", model, word, "--top", 3, "--json").json
+    assert client.get(f"similar?word={word}&top=3").json() == similar | generation and len(similar["similar"]) == 3
+    assert (client.get("similar?word=zzz").status_code, client.get("topics?modality=x").status_code) == (404, 422)
+
+
+def test_vectors_from_elsewhere_beside_a_store_that_cannot_score_them(store, tmp_path):
+    (tmp_path / "v.txt").write_text("3 2\nowl 1 0\nelk 0.8 0.6\nfox 0 1\n")
+
+    async def ask():
+        async with asgi_client(create_app(store, coocdb.load_model(tmp_path / "v.txt"))) as client:
+            return (await client.get("similar?word=owl")).json(), (await client.get("topics")).json()
+
+    similar, topics = asyncio.run(ask())
+    assert [(one["word"], round(one["similarity"], 3)) for one in similar["similar"]] == [("elk", 0.8), ("fox", 0)]
+    assert (shapes.Topics.model_validate(topics).topics, topics["coherence"]) == (
+        [["owl", "elk"], ["fox", "elk"]],
+        None,
+    )
 
 
 @pytest.mark.parametrize("n_words", [0, 3, 30])

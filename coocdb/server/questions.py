@@ -119,3 +119,9 @@ class Coherence(Question):
 
 class ModelTopics(Question):
     top: ScoredWords = 10
+
+
+class Similar(OneWord):
+    why: int = Field(2, ge=0, le=limits.MAX_REASONS, description="How many shared dimensions to show.")
+    to: Word | None = Field(None, description="The modality to search. By default, the main one.")
+    similarity: Literal["cosine", "dot"] = "cosine"

@@ -9,6 +9,7 @@ from coocdb.coherence.report import Explanation, PairScore, TopicScore, WordScor
 from coocdb.query.concordance import Passage
 from coocdb.query.pair_columns import columns_of
 from coocdb.query.results import Batch, Neighbor, StoreInfo, TermEntry
+from coocdb.vectors import space
 
 
 def _shape(name: str, fields: dict[str, Any], optional: dict[str, Any] | None = None) -> type[BaseModel]:
@@ -53,6 +54,9 @@ Topics = _answer(
     "Topics",
     topics=list[list[str]],
     probabilities=list[list[float]],
-    shares=list[float],
+    shares=list[float | None],
     coherence=dict[str, Any] | None,
+    levels=list[int],
+    tree=list[dict[str, Any]],
 )
+Similar = _answer("Similar", words=list[str], similar=_list_of(space.Similar, shared=_list_of(space.Shared)))

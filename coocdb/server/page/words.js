@@ -21,10 +21,12 @@ export async function showWords(signal, info) {
     document.title = word ? `${word} · coocdb` : "coocdb";
     try {
       await (word ? showNeighbors(signal, asked) : showStarters(signal, modality));
+      if (word && info.model) await showSimilar(signal, word, modality);
     } catch (error) {
       if (error.name !== "AbortError") hide("starters", "found", "similar", "passages");
       if (error.word == null) throw error;
       show("problem", html("p", {}, error.message));
+      if (info.model) await showSimilar(signal, word, modality); // the model may know a word that the store lacks
       const { spellings } = await get("spellings", { word, modality }, signal);
       if (spellings.length) show("starters", html("h2", {}, "Did you mean"), chips(spellings));
       return;
@@ -36,7 +38,6 @@ export async function showWords(signal, info) {
   else if (pair) show("passages", html("p", { class: "quiet" }, "This store holds counts only, so it has no passages."));
   else hide("passages");
   if (pair && !isNew) byId("passages").querySelector("h2, p").scrollIntoView({ block: "nearest" });
-  if (word && isNew) await showSimilar(signal, info, word);
 }
 
 function hide(...ids) {
