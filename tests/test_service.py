@@ -149,6 +149,8 @@ REFUSED = {
     "coherence#words": ({"topics": [["owl"] * 101]}, "100"),
     "coherence#width": ({"topics": [["owl", "elk"]], "width": 1001}, "1000"),
     "coherence#path": ({"topics": __file__}, "topics: Input should be a valid list"),
+    "coherence#label": ({"text": json.dumps([[2**70, ["owl", "elk"]]])}, "64 bits"),
+    "coherence#surrogate": ({"text": json.dumps([["owl", "\ud800"]])}, "surrogate"),
     "coherence#nothing": ({}, "either"),
     "coherence#empty": ({"text": ""}, "The text is empty"),
 }

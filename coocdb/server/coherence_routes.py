@@ -12,6 +12,7 @@ from coocdb.coherence.measures import options_for
 from coocdb.coherence.topic_files import read_topic_file
 from coocdb.coherence.topics import Topic, read_topics
 from coocdb.errors import InputError, UsageError
+from coocdb.query.view import is_encodable
 from coocdb.reader import Snapshot
 from coocdb.server import limits, questions, shapes
 from coocdb.server.service import Service, read_body
@@ -82,4 +83,7 @@ def _within_limits(topics: list[Topic]) -> list[Topic]:
                 f"Topic {label!r:.60} is over the limit of {limits.MAX_TOPIC_WORDS} words, "
                 f"or of {limits.MAX_WORD_CHARACTERS} characters in one. Send only its top words."
             )
+        # JSON inside the text can spell what the answer's JSON cannot.
+        if not is_encodable("".join([str(label), *words])) or (isinstance(label, int) and label.bit_length() > 63):
+            raise UsageError(f"Topic {label!r:.60} has a lone surrogate, or a number past 64 bits as its label.")
     return topics
