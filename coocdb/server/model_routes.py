@@ -17,7 +17,7 @@ def add_model_routes(app: FastAPI, service: Service, model: Any) -> None:
 
     @app.get("/topics", response_model=shapes.Topics)
     async def topics(asked: Annotated[questions.ModelTopics, Query()]) -> Response:
-        """The model's topics, and their tree. `coherence` scores them on the store, and is null where the store cannot."""
+        """The model's topics and their tree. `coherence` is on the store, or null if that cannot score them."""
 
         def answer(snapshot: Snapshot) -> Answer:
             try:
