@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from coocdb.errors import StaleSnapshotError, UnknownTermError, UsageError
 from coocdb.query import pair_columns
 from coocdb.query.measures import MEASURES
-from coocdb.reader import Snapshot, _pair_ids
-from coocdb.store import _MAX_ATTEMPTS, Store
+from coocdb.reader import Snapshot, pair_ids
+from coocdb.store import MAX_ATTEMPTS, Store
 
 if TYPE_CHECKING:
     from coocdb.coherence.report import Explanation
@@ -22,7 +22,7 @@ PAIR_MEASURES = tuple(name for name in MEASURES if name != "count")
 
 def from_latest(store: Store, question: Callable[[Snapshot], Result]) -> Result:
     """Ask one generation of a live store; a newer one if a removal overtakes the question."""
-    for _ in range(_MAX_ATTEMPTS - 1):
+    for _ in range(MAX_ATTEMPTS - 1):
         with suppress(StaleSnapshotError):
             return question(store.snapshot())
     return question(store.snapshot())
@@ -69,7 +69,7 @@ def pairs(
 ) -> Answer:
     """The numbers of `pair` as arrays, with `known`. JSON has null for their NaN and minus infinity."""
     view, columns = snapshot._current().view(modality), pair_columns.columns_of(tuple(measures), shift, smoothing)
-    values = pair_columns.of_many(view, *_pair_ids(view, first, second), columns)
+    values = pair_columns.of_many(view, *pair_ids(view, first, second), columns)
     return {**values, "generation": snapshot.generation}
 
 

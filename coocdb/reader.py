@@ -94,7 +94,7 @@ class Reader(ABC):
     def counts(self, first: Iterable[str], second: Iterable[str], *, modality: str | None = None) -> PairCounts:
         """tf and df of each (first[i], second[i]). Unknown words are marked in `known`."""
         view = self._current().view(modality)
-        first_ids, second_ids = _pair_ids(view, first, second)
+        first_ids, second_ids = pair_ids(view, first, second)
         tf, df = view.counts(first_ids, second_ids)
         return PairCounts(tf, df, known=(first_ids >= 0) & (second_ids >= 0))
 
@@ -111,7 +111,7 @@ class Reader(ABC):
     ) -> Array:
         """The association of each (first[i], second[i]). NaN marks a pair with an unknown word."""
         chosen, view = measure_of(measure, counts, shift, smoothing), self._current().view(modality)
-        first_ids, second_ids = _pair_ids(view, first, second)
+        first_ids, second_ids = pair_ids(view, first, second)
         values = view.scores(chosen, first_ids, second_ids, view.counts(first_ids, second_ids))
         return np.where((first_ids >= 0) & (second_ids >= 0), values, np.nan)
 
@@ -272,7 +272,7 @@ class Snapshot(Reader):
         self._generation = None
 
 
-def _pair_ids(view: ModalityView, first: Iterable[str], second: Iterable[str]) -> tuple[Array, Array]:
+def pair_ids(view: ModalityView, first: Iterable[str], second: Iterable[str]) -> tuple[Array, Array]:
     if isinstance(first, str) or isinstance(second, str):
         raise UsageError("Bulk lookups take two lists of words. For one pair use count or score.")
     first_ids, second_ids = (view.term_ids(one if isinstance(one, list) else list(one)) for one in (first, second))

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 WordList: TypeAlias = Iterable[str] | PathLike
 
-_MAX_ATTEMPTS = 5
+MAX_ATTEMPTS = 5
 
 
 def _asking_again(store: type[Reader]) -> Any:
@@ -40,7 +40,7 @@ def _asking_again(store: type[Reader]) -> Any:
     def patient(query: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(query)
         def ask(*arguments: Any, **options: Any) -> Any:
-            for _ in range(_MAX_ATTEMPTS - 1):
+            for _ in range(MAX_ATTEMPTS - 1):
                 try:
                     return query(*arguments, **options)
                 except StaleSnapshotError:
