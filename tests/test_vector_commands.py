@@ -99,6 +99,7 @@ def test_similarity_is_spearman_over_the_covered_pairs(tmp_path):
     "text",
     [
         "a b 1.5\nc  d 2\ne f 3",
+        "My ratings,,\n,score,word1,word2\n0,1.5,a,b\n1,2,c,d\n2,3,e,f\n",
         "\ufeffWord 1,Word 2,Human (mean)\r\na,b,1.5\r\n\r\nc,d,2\r\ne,f,3\r\n,,\r\n",
         '# rated\n"a";"b";1,5\nc;d;2;\ne;f;3\n',
         "word1\tword2\tPOS\tSimLex999\tconc(w1)\na\tb\tA\t1.5\t9\nc\td\tN\t2\t9\ne\tf\tV\t3\t9\n",
@@ -110,7 +111,8 @@ def test_rated_pairs_are_read_as_people_save_them(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a b 1\nc d\n", "line 2"), ("a b 1\nc d nan", "line 2"), ("", "too few")]
+    ("text", "message"),
+    [("a b 1\nc d\n", "line 2"), ("a b 1\nc d nan", "line 2"), ("a,b,n/a\nc,d,1", "line 1"), ("", "too few")],
 )
 def test_malformed_pairs_are_named_before_the_model_is_read(tmp_path, text, message):
     (tmp_path / "pairs").write_text(text)

@@ -7,8 +7,10 @@ Defaults were chosen on every third line of MEN, so the other two thirds are sho
 
 import json
 import lzma
+import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from coocdb.vectors.evaluation import read_rated_pairs
 from tools import measure
 from tools.topic_corpora import prepared
 
-PARTS = "speed", "hierarchy", "quality", "grid", "categories", "imdb", "short_texts", "translation"
+PARTS = "speed", "use", "hierarchy", "quality", "grid", "categories", "imdb", "short_texts", "translation"
 RATINGS = "MEN", "MEN, untuned two thirds", "SimLex-999", "WS-353"
 PUBLISHED = {
     "published probabilistic, 400 (Ostroukhov, 2019)": (0.607, "", 0.219, 0.508),
@@ -55,19 +57,33 @@ class Benchmark:
 
     def speed(self) -> None:
         """Whole processes, from the text on."""
-        store, rows = measure.fresh(self.own / "wiki66.cooc"), []
+        store = measure.fresh(self.own / "wiki66.cooc")
         text = measure.wiki(self.data, self.work)[1]
         commands = {
             "add": ("add", store, text, "--tokenizer", "whitespace", "--window", 5),
             "embed": self._embedding("probabilistic"),
             "embed --method svd": self._embedding("svd", "--method", "svd"),
-            "similar": ("similar", self.own / "probabilistic.npz", "jaguar"),
         }
-        for name, arguments in commands.items():
-            run = measure.run(*measure.COOCDB, *arguments)
-            rows.append((name, f"{run.seconds:.1f}", f"{run.memory_bytes / 2**30:.2f}"))
-        measure.print_table(["command", "seconds", "GiB"], rows)
-        space = coocdb.load_model(self.own / "probabilistic.npz")
+        self._time(commands)
+
+    def use(self) -> None:
+        """Of the vectors that `speed` left. The update follows an addition of 300 newsgroup posts to a copy."""
+        space = coocdb.load_model(saved := self.own / "probabilistic.npz")
+        for name in "updated.npz", "exported.bin", "exported.txt":
+            seconds = measure.best_seconds(partial(space.save, self.own / name, overwrite=True), 1)
+            print(f"Saving {name}: {seconds:.1f} s, {(self.own / name).stat().st_size / 2**20:.0f} MiB")
+        grown = shutil.copytree(self.own / "wiki66.cooc", measure.fresh(self.own / "grown.cooc"))
+        with coocdb.open(grown) as store:
+            store.add(one["text"] for one in self._records("labelled/20ng.jsonl.xz")[:300])
+        self._time(
+            {
+                "similar": ("similar", saved, "jaguar"),
+                "similar, word2vec text": ("similar", self.own / "exported.txt", "jaguar"),
+                "evaluate --pairs": ("evaluate", saved, "--pairs", self.data / "wordsim/men.tsv"),
+                "embed --update": ("embed", grown, self.own / "updated.npz", "--update"),
+            }
+        )
+        print("\nAfter the update:", *self._scores(coocdb.load_model(self.own / "updated.npz")))
         print(f"\nsimilar from Python: {measure.best_seconds(lambda: space.similar('jaguar')) * 1e3:.1f} ms")
 
     def hierarchy(self) -> None:
@@ -114,7 +130,7 @@ class Benchmark:
         texts, labels = [one["text"] for one in test], np.array([one["label"] for one in test])
         rows, spaces = [], {}
         for weight in 0.1, 1, 3:
-            embedding = coocdb.WordEmbedding(200, min_frequency=10, modalities={"text": 1, "label": weight})
+            embedding = coocdb.WordEmbedding(min_frequency=10, modalities={"text": 1, "label": weight})
             space = spaces[weight] = embedding.fit(store).vectors_
             predicted = np.array(space.terms("label"))[space.predict(texts, "label").argmax(axis=1)]
             rows.append((weight, f"{np.mean(predicted == labels):.3f}"))
@@ -173,7 +189,7 @@ class Benchmark:
         pages = self._records("parallel/libreoffice_help_en_ru.jsonl.xz")
         pages = [pages[index] for index in np.random.default_rng(0).permutation(len(pages))]
         test, train = pages[: len(pages) // 5], pages[len(pages) // 5 :]
-        store = self._stored("help", train, field=["en", "ru"])
+        store = self._stored("help", train, text_field="en", modality="en", field="ru")
         space = coocdb.WordEmbedding(modalities=["en", "ru"]).fit(store).vectors_
 
         def rows() -> Iterator[tuple[object, ...]]:
@@ -189,6 +205,11 @@ class Benchmark:
         measure.print_table(
             ["word", "nearest"], ((w, [one.word for one in space.similar(w, 3, to="ru")]) for w in words)
         )
+
+    def _time(self, commands: dict[str, tuple[object, ...]]) -> None:
+        runs = ((name, measure.run(*measure.COOCDB, *arguments)) for name, arguments in commands.items())
+        rows = ((name, f"{run.seconds:.1f}", f"{run.memory_bytes / 2**30:.2f}") for name, run in runs)
+        measure.print_table(["command", "seconds", "GiB"], rows)
 
     def _embedding(self, name: str, *options: object) -> tuple[object, ...]:
         return (

@@ -3,6 +3,7 @@
 import csv
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ RatedPair = tuple[str, str, float]
 
 _FEWEST_PAIRS = 3
 _SCORE_COLUMNS = "simlex999", "human (mean)", "score", "similarity", "rating", "sim", "mean"
+_WORD_COLUMN = re.compile(r"(word|term|w)[ _]?[12ab]")
 _HELD_OUT_SHARE = 0.2
 
 
@@ -53,7 +55,7 @@ def read_rated_pairs(file: str | os.PathLike[str]) -> list[RatedPair]:
     lines = [(n, line) for n, line in enumerate(read_text_lines(source), 1) if line.strip(',;\t "') and line[0] != "#"]
     delimiter = next((one for one in "\t;," if 2 * sum(line.count(one) >= 2 for _, line in lines) > len(lines)), " ")
     pairs: list[RatedPair] = []
-    column, width = 2, 3
+    columns, width = [0, 1, 2], 3
     for number, line in lines:
         try:
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
@@ -61,17 +63,17 @@ def read_rated_pairs(file: str | os.PathLike[str]) -> list[RatedPair]:
             cells = []
         while len(cells) > width and not cells[-1]:
             cells.pop()
-        rating = _rating(cells[column]) if len(cells) == width and all(cells[:2]) else None
-        if rating is not None:
-            pairs.append((cells[0], cells[1], rating))
-        elif not pairs and number <= 10 and not any(character.isdigit() for character in "".join(cells[2:3])[:1]):
-            names = [cell.lower() for cell in cells]  # a title or a header
-            if named := [names.index(name) for name in _SCORE_COLUMNS if name in names[2:]]:
-                column, width = named[0], len(names)
+        first, second, text = (cells[column] for column in columns) if len(cells) == width else ("", "", "")
+        if first and second and (rating := _rating(text)) is not None:
+            pairs.append((first, second, rating))
+        elif not pairs and (named := _named_columns([cell.lower() for cell in cells])):
+            columns, width = named, len(cells)
+        elif not pairs and delimiter != " " and sum(map(bool, cells)) == 1 and '"' not in cells[0]:
+            continue  # a title
         else:
             raise InputError(
                 f"{source.name}, line {number}: {line[:60]!r} is not two words and a rating. "
-                "Mend the line; if there are more columns, name the rating's one 'score' in a header."
+                "Mend the line; a header should name the columns word1, word2 and score."
             )
     if len(pairs) < _FEWEST_PAIRS:
         raise InputError(f"{source.name} has too few rated pairs. Put two words and a rating on each line.")
@@ -155,6 +157,18 @@ def evaluate_classification(
             measured = float(accuracy_score(*answers)), float(f1_score(*answers, average="macro"))
             scores.append(ClassificationScore(name, *measured, len(train), len(held_out)))
     return scores
+
+
+def _named_columns(names: list[str]) -> list[int] | None:
+    """The columns of the two words and of the rating, if these cells are a header."""
+    words = [column for column, name in enumerate(names) if _WORD_COLUMN.fullmatch(name)]
+    rated = [names.index(name) for name in _SCORE_COLUMNS if name in names]
+    if len(names) == 3 and len(words) == 2:
+        rated = [3 - sum(words)]
+    if not rated or len(names) < 3:
+        return None
+    others = [column for column, name in enumerate(names) if name and column != rated[0]]
+    return [*(words if len(words) == 2 else others)[:2], rated[0]] if len(others) > 1 else None
 
 
 def _rating(text: str) -> float | None:

@@ -114,9 +114,9 @@ class WordVectors:
         return self.joined(roots)
 
     def joined(self, values: Array) -> Array:
-        """Rows of length 1, in which each level counts by its number of topics."""
+        """Rows of length 1, in which a level's length goes by its number of topics: coarse ones blur a similarity."""
         for own, size in zip(self.blocks, self.levels, strict=True):
-            values[..., own] = unit_rows(values[..., own]) * (size / self.dim) ** 0.5
+            values[..., own] = unit_rows(values[..., own]) * (size / self.dim)
         return unit_rows(values) if len(self.levels) > 1 else values
 
     def terms(self, modality: str | None = None) -> list[str]:
