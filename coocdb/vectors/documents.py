@@ -22,6 +22,7 @@ _HALF_WEIGHT_SHARE = (
     1e-3  # a word with this share of the tokens counts half, so that common words do not drown the rest
 )
 _ITERATIONS = 5
+_PREDICTING_ITERATIONS = 1  # more make Theta sharper, and its labels less often right
 
 
 def require_method(space: WordVectors, method: str) -> None:
@@ -34,7 +35,7 @@ def require_method(space: WordVectors, method: str) -> None:
 def document_vectors(space: WordVectors, documents: Any, method: str, **options: Any) -> Array:
     require_method(space, method)
     if method == "inference":
-        return space.joined(np.sqrt(_theta(space, documents, **options)))
+        return space.joined(np.sqrt(_theta(space, documents, _ITERATIONS, **options)))
     with _reading(space, documents, **options) as (_, rows, blocks, resources):
         vectors = padded(space.vectors[rows])
         sums = [block.times(vectors, resources)[:, : space.dim] for block in blocks]
@@ -47,7 +48,7 @@ def term_probabilities(
     require_method(space, "inference")
     assert space.phi is not None and space.shares is not None
     finest, rows = space.blocks[-1], space.vocabulary.rows(to)
-    theta = _theta(space, documents, space.vocabulary.modality(modality), **options)[:, finest]
+    theta = _theta(space, documents, _PREDICTING_ITERATIONS, space.vocabulary.modality(modality), **options)[:, finest]
     theta[~theta.any(axis=1)] = space.shares[finest]
     return normalized_rows(theta @ space.phi[rows, finest].T)
 
@@ -91,11 +92,11 @@ def _centre(space: WordVectors, modality: str | None) -> Array:
     return normalized_rows(masses).astype(np.float32) @ space.vectors[rows]
 
 
-def _theta(space: WordVectors, documents: Any, modality: str | None = None, **options: Any) -> Array:
+def _theta(space: WordVectors, documents: Any, n_iterations: int, modality: str | None = None, **options: Any) -> Array:
     assert space.phi is not None
     with _reading(space, documents, modality, **options) as (vocabulary, rows, blocks, resources):
         engines = [
-            Engine(vocabulary, space.phi[rows, own], resources, n_iterations=_ITERATIONS) for own in space.blocks
+            Engine(vocabulary, space.phi[rows, own], resources, n_iterations=n_iterations) for own in space.blocks
         ]
         parts = [
             np.hstack([np.concatenate(list(engine.infer(Corpus([block])))) for engine in engines])
