@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -164,6 +165,13 @@ def test_a_documents_average_equals_its_definition(space):
     total = sum(weights[space.row(word)] * space[word] for word in ["sea1", "sea1", "sky2"])
     found = space.documents(["Sea1, sea1 and sky2", "nothing known"])
     np.testing.assert_allclose(found, [total / np.linalg.norm(total), np.zeros(4)], atol=1e-6)
+
+
+def test_a_long_tail_does_not_make_uncut_vectors_alike(space):
+    tails = 1e-3 * (1 + np.random.default_rng(0).random((2, 100), np.float32))
+    tails[0, :20] = tails[1, 20:40] = 0.04
+    first, second = replace(space, levels=[100], values=tails).vectors
+    assert first @ second == 0
 
 
 @given(st.integers(20, 60), st.sampled_from([0.5, 0.8]))

@@ -63,7 +63,7 @@ class _BoundedProtocol(HttpToolsProtocol):
 
     _unparsed_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         for start in range(0, len(data), MAX_HEAD_BYTES):
             piece = data[start : start + MAX_HEAD_BYTES]
             self._unparsed_bytes += len(piece)

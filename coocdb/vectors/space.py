@@ -19,6 +19,7 @@ from coocdb.vectors import word2vec
 
 KIND = "word embedding"
 SIMILARITIES = "cosine", "dot"
+FEWEST_KEPT = 4  # topics of a word
 _WORDS_A_REASON = 5
 _FLOOR_SHARE = 0.9
 
@@ -102,14 +103,17 @@ class WordVectors:
     def comparable(self, values: Array) -> Array:
         """The cosine of probabilities sees only their peaks, so they are flattened by a fourth root.
 
-        They are then lowered by nearly the smallest, lest that one count for much more than those that were cut.
+        They are then lowered by nearly the smallest of the top fifth, or the long tail would outweigh the rest.
         """
         if self.phi is None:
             return unit_rows(values)
         roots = np.sqrt(np.sqrt(values))
         for own, size in zip(self.blocks, self.levels, strict=True):
             block = roots[..., own]
-            block -= _FLOOR_SHARE * np.where(block > 0, block, size**-0.25).min(axis=-1, keepdims=True)
+            floor, n_counted = np.where(block > 0, block, 1).min(axis=-1), max(FEWEST_KEPT, size // 5)
+            if np.count_nonzero(block, axis=-1).max() > n_counted:
+                floor = np.maximum(floor, np.partition(block, -n_counted, axis=-1)[..., -n_counted])
+            block -= _FLOOR_SHARE * np.minimum(floor, size**-0.25)[..., None]
             block.clip(min=0, out=block)
         return self.joined(roots)
 

@@ -17,7 +17,7 @@ from coocdb.models.pair_fitting import PairFitting, only, require_words
 from coocdb.models.svd import truncated_svd, width_for
 from coocdb.models.tall_matrix import TallMatrix, stacked
 from coocdb.models.vocabulary import Vocabulary
-from coocdb.vectors.space import WordVectors
+from coocdb.vectors.space import FEWEST_KEPT, WordVectors
 
 DIMENSIONS = {"probabilistic": 400, "svd": 300}
 _PASSES = {"probabilistic": 5, "svd": 4}
@@ -29,7 +29,7 @@ _SMOOTHING = 0.75
 _SHIFTS = 5, 2  # the first that leaves three words in four enough neighbours, or else none
 _ENOUGH_NEIGHBOURS = 100
 _REVIVAL = 1e-2  # EM multiplies, so an update must start with some weight everywhere
-_FEWEST_KEPT, _MOST_KEPT = 4, 40
+_MOST_KEPT = 40
 _ROWS_SHUFFLED_TOGETHER = 8
 
 
@@ -177,7 +177,7 @@ def sparsed(chances: Array, sparsity: float | None) -> Array:
     """Each row's largest values, summing to 1. At least that share is zeros, if four values are left."""
     size = chances.shape[1]
     n_kept = min(_MOST_KEPT, size // 5) if sparsity is None else math.floor(round((1 - sparsity) * size, 6))
-    if (n_cut := size - max(n_kept, _FEWEST_KEPT)) > 0:
+    if (n_cut := size - max(n_kept, FEWEST_KEPT)) > 0:
         chances = chances.copy()
         np.put_along_axis(chances, np.argpartition(chances, n_cut, axis=1)[:, :n_cut], 0, axis=1)
     return normalized_rows(chances)
