@@ -63,3 +63,7 @@ class UnknownTermError(CoocdbError, KeyError):
 
     def __str__(self) -> str:
         return f"The store has no term {self.word!r} in modality {self.modality!r}."
+
+
+def install_hint(extra: str) -> str:
+    return f'In coocdb\'s folder, run: pip install ".[{extra}]"'

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from coocdb.disk import disk_errors, sync_file
 from coocdb.errors import UsageError
-from coocdb.storage.folder import disk_errors, sync_file
 
 
 def require_writable(path: str | os.PathLike[str], overwrite: bool = False) -> Path:

@@ -27,12 +27,7 @@ if TYPE_CHECKING:
 
 
 class Reader(ABC):
-    """Each call answers from one generation. Words pass through the store's normalization.
-
-    `measure` is one of count, pmi, ppmi, npmi, conditional, logdice, g2 and t_score, on `counts` "tf" or "df".
-    For pmi and ppmi, `shift` is s in PMI - ln s, and `smoothing` is the power of the second word's marginal.
-    `min_count` bounds pairs and `min_frequency` bounds terms. `modality` defaults to the main one.
-    """
+    """Each call answers from one generation."""
 
     @abstractmethod
     def _current(self) -> Generation: ...
@@ -258,7 +253,7 @@ class Reader(ABC):
 
 
 class Snapshot(Reader):
-    """One generation of a store. It keeps that generation's files on disk until it is closed or dropped."""
+    """One generation of a store, with its queries. It keeps that generation's files until it is closed or dropped."""
 
     def __init__(self, generation: Generation) -> None:
         self._generation: Generation | None = generation

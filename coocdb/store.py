@@ -62,6 +62,11 @@ class Store(Reader):
 
     A write is all or nothing, and one writer works at a time: another gets StoreLockedError.
     `memory` is the budget for counting, `jobs` the number of threads, and `progress` draws bars on standard error.
+
+    Words pass through the store's normalization. A pair's `measure` is one of count, pmi, ppmi, npmi, conditional,
+    logdice, g2 and t_score, on `counts` "tf" or "df". For pmi and ppmi, `shift` is s in PMI - ln s, and `smoothing` is
+    the power of the second word's marginal. `min_count` bounds pairs and `min_frequency` bounds terms.
+    `modality` defaults to the main one.
     """
 
     def __init__(self, path: PathLike, tokenizer: TokenizerFunction | None = None) -> None:
@@ -84,10 +89,12 @@ class Store(Reader):
 
     @property
     def path(self) -> Path:
+        """The store's folder."""
         return self._catalog.folder.path
 
     @property
     def settings(self) -> Settings:
+        """Window, tokenizer and the rest that was fixed at creation."""
         return self._catalog.settings
 
     def _current(self) -> Generation:

@@ -93,4 +93,4 @@ def test_a_real_server_takes_its_token_from_the_environment_and_keeps_its_port(s
 def test_without_the_extra_the_command_says_what_to_install(store, monkeypatch):
     monkeypatch.delitem(sys.modules, "coocdb.server.app")
     monkeypatch.setitem(sys.modules, "fastapi_offline", None)
-    assert "coocdb[serve]" in cli("serve", store.path, "--port", 0).err
+    assert ".[serve]" in cli("serve", store.path, "--port", 0).err

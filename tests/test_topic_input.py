@@ -223,6 +223,8 @@ def test_the_command_explains_and_plots(d0, tmp_path):
     assert ["owl", "elk", "0.5000", "1"] in [line.split() for line in score(d0, "--explain", 0).out.splitlines()]
     assert "topic 1" in score(d0, "--plot", tmp_path / "map.svg", topics="owl elk\nowl elk $\\z$").err
     assert "$\\z$ (missing)" in (tmp_path / "map.svg").read_text()
+    assert "--overwrite" in score(d0, "--plot", tmp_path / "map.svg").err
+    assert score(d0, "--plot", tmp_path / "map.svg", "--overwrite").code == 0
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,10 @@
 import json
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -17,17 +14,12 @@ from scipy.stats import spearmanr
 import coocdb
 from coocdb.coherence.measures import DEFINITIONS
 from tools import measure
+from tools.measure import timed
 
 PEER_PACKAGES = ("gensim==4.4.0", "topica==0.62.*")
 RATED_SETS = ("lau2016_wiki", "hoyle2021_wikitext")
 COMPARED = ("c_npmi", "c_v")
 REPEATS = 5
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - start, result
 
 
 def just_opened(path: Path, topics: list[list[str]], name: str) -> tuple[float, list[float]]:
@@ -121,42 +113,6 @@ class Bench:
             yield [name, ms(fresh), ms(first), ms(again), f"{min(fresh, first) / again:.1f}x", ms(moved)]
         measure.fresh(path)
 
-    def shapes(self) -> Iterator[list[object]]:
-        """wiki10 as | c_npmi | c_v | u_mass | ppmi_df"""
-        lines = self.texts["wiki10"].read_text().splitlines()
-        tokens = " ".join(lines).split()
-        short = (" ".join(tokens[start : start + 5]) for start in range(0, len(tokens), 5))
-        shapes: dict[str, Iterable[Iterable[str]]] = {
-            "its 3,567 articles": [lines],
-            "2 million documents of 5 words": [short],
-            "one document": [[" ".join(lines)]],
-            "30 segments": [lines[part::30] for part in range(30)],
-        }
-        for title, batches in shapes.items():
-            path = measure.fresh(self.work / "coherence.cooc")
-            never_merge = patch("coocdb.ingest.addition.first_to_merge", lambda live, new: len(live))
-            with coocdb.create(path, tokenizer="whitespace") as store, never_merge:
-                for batch in batches:
-                    store.add(batch)
-            topics = self.topics["wiki10"][:100]
-            yield [title, *(ms(just_opened(path, topics, name)[0]) for name in (*COMPARED, "u_mass", "ppmi_df"))]
-            measure.fresh(path)
-
-    def interfaces(self) -> Iterator[list[object]]:
-        """On wiki66 | Python, store just opened | Command, whole process"""
-        path, file, topics = self.stores["wiki66"], self.work / "coherence.json", self.topics["wiki66"]
-        file.write_text(json.dumps(topics))
-        for title, call, arguments in (
-            ("c_npmi of the rated topics", lambda store: store.coherence(topics), [file, "--measure", "c_npmi"]),
-            ("explain one of them", lambda store: store.explain(topics[0]), [file, "--explain", 0]),
-            ("concordance of `the`", lambda store: store.concordance("the"), ["the"]),
-            ("concordance of `owl` and `elk`", lambda store: store.concordance("owl", "elk"), ["owl", "elk"]),
-        ):
-            command = "concordance" if title.startswith("concordance") else "coherence"
-            in_python = median(timed(lambda call=call: call(coocdb.open(path)))[0] for _ in range(REPEATS))
-            whole = median(measure.run(*measure.COOCDB, command, path, *arguments, "--json").seconds for _ in range(3))
-            yield [title, ms(in_python), f"{whole:.2f} s"]
-
     def agreement(self) -> Iterator[list[object]]:
         """Measure | Lau, covered | Lau, all | Hoyle, covered | Hoyle, all"""
         sets = [part for name in RATED_SETS for part in (self.covered("wiki66", name), self.rated[name])]
@@ -174,7 +130,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ("peers", "rescoring", "shapes", "interfaces", "agreement")
+    parts = ("peers", "rescoring", "agreement")
     parser = measure.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()

@@ -3,7 +3,6 @@
 It needs root on Linux: the store lies on a small ext4 image of its own, which is cut off without a flush or filled up.
 """
 
-import argparse
 import fcntl
 import os
 import random
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import coocdb
 from tests import faults
+from tools import measure
 from tools.measure import machine, print_table
 
 EXT4_SHUTDOWN, WITHOUT_FLUSH = 0x8004587D, struct.pack("I", 2)
@@ -107,8 +107,7 @@ def trials(folder: Path, disk: ScratchDisk, n: int) -> Iterator[tuple[str, Count
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="a scratch folder")
+    parser = measure.parser(__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     arguments = parser.parse_args()
     print(machine())

@@ -17,8 +17,9 @@ import pyarrow.parquet
 import coocdb
 from tools import measure
 from tools.measure import COOCDB, fresh, run
+from tools.shapes import cut, small_files
 
-PARTS = ("shapes", "packed", "exports", "agreement", "bigartm")
+PARTS = ("formats", "packed", "exports", "agreement", "bigartm")
 BIGARTM_FILES = ("cooc_tf", "cooc_df", "ppmi_tf", "ppmi_df")
 WHITESPACE = ("--tokenizer", "whitespace", "--window", 10)
 
@@ -54,17 +55,12 @@ def add_seconds(work, *arguments, repeats=3):
     return min(one.seconds for one in runs), json.loads(runs[0].output)["tokens"]
 
 
-def cut(text, length):
-    tokens = text.split()
-    return [" ".join(tokens[start : start + length]) for start in range(0, len(tokens), length)]
-
-
-def shapes(wiki10, work, repeats):
+def formats(wiki10, work, repeats):
     text = wiki10.read_text(encoding="utf-8")
     folders = work / "formats-long", work / "formats-short"
     for folder in folders:
         if not (folder / "vocab.a.txt").exists():
-            write_formats(text.splitlines() if folder == folders[0] else cut(text, 20), fresh(folder))
+            write_formats(text.splitlines() if folder == folders[0] else cut(text.split(), 20), fresh(folder))
     plain = []
     for title, name, *options in (
         ("plain text", "a.txt"),
@@ -89,10 +85,7 @@ def packed(wiki10, work, repeats):
     data, folder = wiki10.read_bytes(), work / "formats-packed"
     codecs = {"gz": gzip, "bz2": bz2, "xz": lzma}
     if not (folder / "ready").exists():
-        for name in ("small", "parts"):
-            fresh(folder / name).mkdir(parents=True)
-        for number, text in enumerate(cut(data.decode(), 200)):
-            (folder / "small" / f"{number:05}.txt").write_text(text, encoding="utf-8")
+        fresh(folder / "parts").mkdir(parents=True)
         lines = data.splitlines(keepends=True)
         for part in range(4):
             (folder / "parts" / f"{part}.txt.bz2").write_bytes(bz2.compress(b"".join(lines[part::4])))
@@ -109,7 +102,7 @@ def packed(wiki10, work, repeats):
     for title, codec, *arguments in (
         *((f".{extension}", extension, folder / f"a.txt.{extension}") for extension in codecs),
         ("four .bz2 files", "bz2", folder / "parts"),
-        ("50,015 files of 200 tokens", None, folder / "small", "--unit", "file"),
+        ("50,015 files of 200 tokens", None, small_files(wiki10), "--unit", "file"),
     ):
         seconds = add_seconds(work, *arguments, repeats=repeats)[0]
         yield title, f"{seconds:.2f}", f"{seconds / plain:.2f}x", f"{unpacking[codec]:.2f}" if codec else ""
@@ -242,9 +235,9 @@ def main():
     data, work, only = arguments.data, arguments.work, arguments.only
     wiki10 = measure.wiki(data, work)[0]
     print(measure.machine())
-    if "shapes" in only:
+    if "formats" in only:
         measure.print_table(
-            ["Format", "3,567 articles", "500,145 texts of 20 tokens"], shapes(wiki10, work, arguments.repeats)
+            ["Format", "3,567 articles", "500,145 texts of 20 tokens"], formats(wiki10, work, arguments.repeats)
         )
     if "packed" in only:
         header = ["Input", "Seconds", "Of plain text's", "Unpacking alone, s"]

@@ -77,10 +77,12 @@ def latencies(replies: Sequence[Reply]) -> list[str]:
 
 
 @contextmanager
-def served(store: Path) -> Iterator[int]:
-    with subprocess.Popen([*COOCDB, "serve", store, "--port", "0", "--json"], stdout=subprocess.PIPE) as process:
+def served(store: Path, *options: object) -> Iterator[tuple[int, int]]:
+    """A service's port and process id."""
+    command = [*COOCDB, "serve", store, *options, "--port", "0", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
-            yield urlsplit(json.loads(process.stdout.readline())["url"]).port
+            yield urlsplit(json.loads(process.stdout.readline())["url"]).port, process.pid
         finally:
             process.terminate()
 
@@ -176,7 +178,7 @@ def under_writes(store: Path, copy: Path, documents: Sequence[str], probes: Pair
         f"`POST /pairs`, {len(probes)}": [batch_of(probes)],
     }
     spawning = multiprocessing.get_context("spawn")
-    with served(copy) as port, ProcessPoolExecutor(1, spawning) as writer, ThreadPoolExecutor() as pool:
+    with served(copy) as (port, _), ProcessPoolExecutor(1, spawning) as writer, ThreadPoolExecutor() as pool:
         writing, deadline = writer.submit(write, copy, documents, probes), time.monotonic() + LONGEST_LOAD_SECONDS
 
         def goes_on(request: bytes) -> bool:
@@ -227,7 +229,7 @@ def main() -> None:
         documents = list(islice(lines, 0, None, 20))
     pairs, timings = pairs_in(documents, BATCH * N_BATCHES), ["requests", "median, ms", "p99, ms", "longest, ms"]
     print(measure.machine())
-    with served(store) as port:
+    with served(store) as (port, _):
         if "rates" in arguments.only:
             print_table(["A second", "warm", "first pass"], rates(port, pairs))
         if "routes" in arguments.only:

@@ -1,7 +1,6 @@
 """Time topic models beside BigARTM, tomotopy and scikit-learn, and time updates, wiki66 and the commands."""
 
 import json
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +15,10 @@ from coocdb.models.vocabulary import matrix_vocabulary
 from coocdb.query.measures import measure_of
 from coocdb.resources import Resources
 from tools import measure, topic_corpora
+from tools.measure import timed
 
 PASSES = 30
 GIBBS_SWEEPS = 200
-
-
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    result = function(*arguments, **options)
-    return time.perf_counter() - start, result
 
 
 class Bench:

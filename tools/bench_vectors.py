@@ -21,7 +21,7 @@ from coocdb.vectors.evaluation import read_rated_pairs
 from tools import measure
 from tools.topic_corpora import prepared
 
-PARTS = "speed", "use", "hierarchy", "quality", "grid", "categories", "imdb", "short_texts", "translation"
+PARTS = "speed", "quality", "use", "grid", "categories", "imdb", "short_texts", "translation"
 RATINGS = "MEN", "MEN, untuned two thirds", "SimLex-999", "WS-353"
 PUBLISHED = {
     "published probabilistic, 400 (Ostroukhov, 2019)": (0.607, "", 0.219, 0.508),
@@ -59,19 +59,33 @@ class Benchmark:
         """Whole processes, from the text on."""
         store = measure.fresh(self.own / "wiki66.cooc")
         text = measure.wiki(self.data, self.work)[1]
-        commands = {
-            "add": ("add", store, text, "--tokenizer", "whitespace", "--window", 5),
-            "embed": self._embedding("probabilistic"),
-            "embed --method svd": self._embedding("svd", "--method", "svd"),
+        adding = measure.run(*measure.COOCDB, "add", store, text, "--tokenizer", "whitespace", "--window", 5)
+        runs = {
+            f"`add`, then `{' '.join(['embed', *options])}`": measure.run(
+                *measure.COOCDB, *self._embedding(name, *options)
+            )
+            for name, *options in (
+                ["probabilistic"],
+                ["svd", "--method", "svd"],
+                ["hierarchy", "--levels", "20,100,400"],
+            )
         }
-        self._time(commands)
+        for run in runs.values():
+            run.seconds, run.memory_bytes = run.seconds + adding.seconds, max(run.memory_bytes, adding.memory_bytes)
+        python = measure.peer_python(self.work, "gensim", ["gensim"])
+        peer = measure.run(python, Path(__file__).with_name("skipgram_peer.py"), text, self.own / "skipgram.bin")
+        rows = (
+            (name, f"{run.seconds:.1f}", f"{peer.seconds / run.seconds:.1f}", run.memory_bytes >> 20)
+            for name, run in ({"skip-gram": peer} | runs).items()
+        )
+        measure.print_table(["From text to vectors", "Seconds", "Times faster", "Peak MiB"], rows)
 
     def use(self) -> None:
         """Of the vectors that `speed` left. The update follows an addition of 300 newsgroup posts to a copy."""
         space = coocdb.load_model(saved := self.own / "probabilistic.npz")
         for name in "updated.npz", "exported.bin", "exported.txt":
             seconds = measure.best_seconds(partial(space.save, self.own / name, overwrite=True), 1)
-            print(f"Saving {name}: {seconds:.1f} s, {(self.own / name).stat().st_size / 2**20:.0f} MiB")
+            print(f"\nSaving {name}: {seconds:.1f} s, {(self.own / name).stat().st_size / 2**20:.0f} MiB")
         grown = shutil.copytree(self.own / "wiki66.cooc", measure.fresh(self.own / "grown.cooc"))
         with coocdb.open(grown) as store:
             store.add(one["text"] for one in self._records("labelled/20ng.jsonl.xz")[:300])
@@ -86,19 +100,8 @@ class Benchmark:
         print("\nAfter the update:", *self._scores(coocdb.load_model(self.own / "updated.npz")))
         print(f"\nsimilar from Python: {measure.best_seconds(lambda: space.similar('jaguar')) * 1e3:.1f} ms")
 
-    def hierarchy(self) -> None:
-        run = measure.run(*measure.COOCDB, *self._embedding("hierarchy", "--levels", "20,100,400"))
-        psi = coocdb.load_model(self.own / "hierarchy.npz").psi
-        parents = [f"{np.count_nonzero(links) / links.shape[1]:.1f}" for links in psi]
-        print(f"\nHierarchy: {run.seconds:.1f} s, {run.memory_bytes / 2**30:.2f} GiB; parents of a topic: {parents}")
-
     def quality(self) -> None:
-        """Of the files that `speed` and `hierarchy` left. Skip-gram is trained once, and its result is kept."""
-        if not (self.own / "skipgram.json").exists():
-            python = measure.peer_python(self.work, "gensim", ["gensim"])
-            script = Path(__file__).with_name("skipgram_peer.py")
-            measure.run(python, script, measure.wiki(self.data, self.work)[1], self.own)
-        print(f"\nSkip-gram: {(self.own / 'skipgram.json').read_text()}")
+        """Of the files that `speed` left."""
 
         def rows(store: coocdb.Store) -> Iterator[tuple[object, ...]]:
             for name in "skipgram.bin", "svd.npz", "probabilistic.npz", "hierarchy.npz":

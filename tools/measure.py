@@ -9,13 +9,15 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import psutil
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 COOCDB = (sys.executable, "-m", "coocdb")
 BIGARTM_PACKAGES = ("bigartm10", "protobuf==3.20.3", "numpy<2", "pandas<2.2", "six", "setuptools")
@@ -81,41 +83,69 @@ class Measured:
     output: str
 
 
+@contextmanager
+def _sampled(process: psutil.Process, watch: Path | None, period: float) -> Iterator[Measured]:
+    measured, done = Measured(0, 0, 0, ""), threading.Event()
+
+    def sample() -> None:
+        while not done.wait(period):
+            measured.memory_bytes = max(measured.memory_bytes, _own_memory(process))
+            measured.disk_bytes = max(measured.disk_bytes, folder_bytes(watch) if watch else 0)
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield measured
+    finally:
+        done.set()
+    measured.memory_bytes = max(measured.memory_bytes, _own_memory(process))
+
+
+def _own_memory(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        memory = process.memory_info()
+        return memory.rss - memory.shared
+    return 0
+
+
 def run(*command: object, watch: Path | None = None) -> Measured:
     """Time a whole process, sampling its memory and a folder's size."""
     os.sync()
     start = time.perf_counter()
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-    measured, done = Measured(0, 0, 0, ""), threading.Event()
-
-    def sample() -> None:
-        while not done.wait(0.05):
-            with suppress(psutil.Error):
-                memory = process.memory_info()
-                measured.memory_bytes = max(measured.memory_bytes, memory.rss - memory.shared)
-            measured.disk_bytes = max(measured.disk_bytes, folder_bytes(watch) if watch else 0)
-
-    threading.Thread(target=sample, daemon=True).start()
-    measured.output = process.communicate()[0]
-    measured.seconds = time.perf_counter() - start
-    done.set()
+    with _sampled(process, watch, 0.05) as measured:
+        measured.output = process.communicate()[0]
+        measured.seconds = time.perf_counter() - start
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, str(command))
     return measured
 
 
-def best_seconds(function: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
+def call(function: Callable[[], object], server: psutil.Process | None = None, start: float = 0) -> Measured:
+    """Time a call. The memory is the peak of the `server` that it asks, or else what this process gained."""
+    before = 0 if server else _own_memory(psutil.Process())
+    with _sampled(server or psutil.Process(), None, 0.02) as measured:
+        start = start or time.perf_counter()
         function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        measured.seconds = time.perf_counter() - start
+    measured.memory_bytes = max(0, measured.memory_bytes - before)
+    return measured
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def best_seconds(function: Callable[[], object], repeats: int = 3) -> float:
+    return min(timed(function)[0] for _ in range(repeats))
 
 
 def machine() -> str:
-    memory = psutil.virtual_memory().total / 2**30
-    return f"{os.cpu_count()} cores ({platform.machine()}), {memory:.0f} GiB, Python {platform.python_version()}"
+    """The first line that every benchmark prints."""
+    vectors = "AVX-512" if get_host_cpu_features().get("avx512f") else "no AVX-512"
+    cores = f"{os.cpu_count()} cores ({get_host_cpu_name()}, {vectors})"
+    return f"{cores}, {psutil.virtual_memory().total / 2**30:.0f} GiB, Python {platform.python_version()}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import coocdb
+from coocdb.figures import new_figure, saved
 from coocdb.models.engine import Corpus, Engine, random_phi
 from coocdb.models.fitting import Fitting
-from coocdb.models.plots import new_figure, saved
 from coocdb.models.regularizers import KL, Coherence, TopWords
 from coocdb.models.training import Trainer
 from tools import measure, topic_corpora
@@ -105,8 +105,7 @@ def quality(study: Study, news=None) -> None:
 
 
 def strengths(studies: list[Study], plots: Path) -> None:
-    figure = new_figure(width=9)
-    figure.set_figheight(6.5)
+    figure = new_figure(width=9, height=6.5)
     for study, row in zip(studies, figure.subplots(len(studies), 2), strict=True):
         found = dict(zip(REGULARIZERS, study.searches((N_TOPICS, one) for one in REGULARIZERS.values()), strict=True))
         best = {"PLSA": found["top-word"][0]} | {name: chosen(trials) for name, trials in found.items()}
@@ -123,8 +122,7 @@ def strengths(studies: list[Study], plots: Path) -> None:
 
 
 def numbers_of_topics(studies: list[Study], plots: Path) -> None:
-    figure = new_figure(width=9)
-    figure.set_figheight(3.4)
+    figure = new_figure(width=9, height=3.4)
     for study, axes in zip(studies, figure.subplots(1, len(studies)), strict=True):
         searches = study.searches((size, REGULARIZERS[name]) for name in SWEPT for size in study.sizes)
         found = {name: [next(searches) for _ in study.sizes] for name in SWEPT}

@@ -21,7 +21,6 @@ def option(text: str, panel: str | None = None, *names: str) -> Any:
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="The model's file.", show_default=False)]
 Seed = Annotated[int | None, option("Default: 0.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 Modalities = Annotated[
     list[str] | None, option("NAME or NAME=WEIGHT; repeat it for several. By default, the main one.", WORDS)
 ]

@@ -1,6 +1,5 @@
 """A topic's pairs as a heat map."""
 
-import os
 from itertools import combinations
 from typing import Any
 
@@ -8,18 +7,14 @@ import numpy as np
 
 from coocdb.coherence.measures import DEFINITIONS
 from coocdb.coherence.report import Explanation
-from coocdb.errors import StorageError, UsageError
+from coocdb.errors import UsageError
+from coocdb.figures import PlotPath, new_figure, saved
 
 MAX_WORDS = 100
 _MAX_WORDS_WITH_NUMBERS = 15
 
 
-def heat_map(explanation: Explanation, path: str | os.PathLike[str] | None) -> Any:
-    try:
-        from matplotlib import colormaps
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise UsageError('A heat map needs matplotlib. Install the plot extra: pip install ".[plot]"') from None
+def heat_map(explanation: Explanation, path: PlotPath, overwrite: bool) -> Any:
     size = len(explanation.words)
     if not 2 <= size <= MAX_WORDS:
         raise UsageError(f"A heat map shows 2 to {MAX_WORDS} words, and the topic has {size}.")
@@ -29,9 +24,10 @@ def heat_map(explanation: Explanation, path: str | os.PathLike[str] | None) -> A
             values[u, v] = values[v, u] = pair.score
     limit = float(np.abs(np.nan_to_num(values)).max()) or 1.0
     side = min(3 + 0.45 * size, 20)
-    figure = Figure(figsize=(side + 1, side), layout="constrained")
+    figure = new_figure(path, overwrite, side + 1, side)
     axes = figure.subplots()
-    image = axes.imshow(values, cmap=colormaps["RdBu"].with_extremes(bad="0.85"), vmin=-limit, vmax=limit)
+    image = axes.imshow(values, cmap="RdBu", vmin=-limit, vmax=limit)
+    axes.set_facecolor("0.85")  # shows through the cells without a value
     labels = [f"{word.word[:40]}{'' if word.n else ' (missing)'}" for word in explanation.words]
     # Without parse_math, a word between dollar signs would be typeset as a formula.
     axes.set_xticks(range(size), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
@@ -42,14 +38,4 @@ def heat_map(explanation: Explanation, path: str | os.PathLike[str] | None) -> A
         colour = "white" if abs(values[u, v]) > 0.6 * limit else "black"
         axes.text(v, u, f"{values[u, v]:.2f}", ha="center", va="center", color=colour, fontsize=8)
     figure.colorbar(image, shrink=0.7, label=DEFINITIONS[explanation.measure].formula.__name__.strip("_").upper())
-    if path is not None:
-        formats = figure.canvas.get_supported_filetypes()
-        if os.path.splitext(path)[1][1:].lower() not in formats:
-            raise UsageError(
-                f"Cannot tell the picture's format from {os.fspath(path)!r}. End it in .png, .svg or .pdf."
-            )
-        try:
-            figure.savefig(path, dpi=150)
-        except OSError as error:
-            raise StorageError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
-    return figure
+    return saved(figure, path, overwrite)

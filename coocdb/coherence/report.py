@@ -71,8 +71,8 @@ class Explanation:
     generation: int
     settings: dict[str, Any]
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot(self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> Any:
         """A heat map of the pairs as a matplotlib Figure, saved too if given a path."""
         from coocdb.coherence.plot import heat_map
 
-        return heat_map(self, path)
+        return heat_map(self, path, overwrite)

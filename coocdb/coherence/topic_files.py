@@ -35,15 +35,20 @@ def read_topic_file(file: FileLike) -> list[Topic]:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{source.name} is over {MAX_FILE_BYTES >> 20} MiB. Save only each topic's top words.")
     require_text(data, source.name, 1)
-    text = _NOT_TOPICS.sub("", data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))
+    return topics_in_text(data.decode("utf-8"), source.name)
+
+
+def topics_in_text(text: str, name: str) -> list[Topic]:
+    """`name` stands for the text in messages."""
+    text = _NOT_TOPICS.sub("", text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     try:
         topics = _of_json(text) if _JSON.match(text) else _of_lines(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{source.name}, line {error.lineno}: not valid JSON ({error.msg}). Save it again.") from None
+        raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Save it again.") from None
     except (UsageError, csv.Error, RecursionError) as error:
-        raise InputError(f"{source.name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
     if not any(topic.words for topic in topics):
-        raise InputError(f"{source.name} is empty: it has no topics. Put the words of one topic on each line.")
+        raise InputError(f"{name} is empty: it has no topics. Put the words of one topic on each line.")
     return topics
 
 

@@ -22,8 +22,8 @@ import xxhash
 from fsspec.compression import compr
 from fsspec.utils import compressions
 
-from coocdb.errors import CoocdbError, InputError
-from coocdb.storage.folder import disk_errors
+from coocdb.disk import disk_errors
+from coocdb.errors import CoocdbError, InputError, install_hint
 
 FileLike: TypeAlias = str | os.PathLike[str]
 Read: TypeAlias = Callable[[int], bytes]  # gives fewer bytes than asked only at the end
@@ -77,7 +77,7 @@ class InputFile:
         if isinstance(error, FileNotFoundError):
             return InputError(f"There is no file {self.name}. Check the path.")
         if isinstance(error, ImportError):
-            return InputError(f"Cannot read {self.name}: {error}. For HTTP: pip install 'coocdb[url]'.")
+            return InputError(f"Cannot read {self.name}: {error}. HTTP needs an extra. {install_hint('url')}")
         # Each remote file system and optional codec has errors of its own.
         if isinstance(error, _READ_ERRORS) or ((self.is_url or self.packing) and not isinstance(error, CoocdbError)):
             cause = getattr(error, "message", None) or str(error).replace(self.location, self.name)

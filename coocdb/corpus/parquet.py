@@ -9,7 +9,7 @@ from coocdb.corpus.chunk import ChunkJob
 from coocdb.corpus.draft import Draft, DraftJob
 from coocdb.corpus.files import Read
 from coocdb.corpus.records import RecordReader, values_at
-from coocdb.errors import InputError, UsageError
+from coocdb.errors import InputError, UsageError, install_hint
 
 _BATCH_ROWS = 1024
 
@@ -18,7 +18,7 @@ def import_pyarrow() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise UsageError("Parquet needs pyarrow: pip install 'coocdb[parquet]'.") from None
+        raise UsageError(f"Parquet needs pyarrow. {install_hint('parquet')}") from None
     return pyarrow
 
 

@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from coocdb.corpus.files import InputFile
-from coocdb.errors import ClusterError, UsageError
+from coocdb.disk import disk_errors, sync_file
+from coocdb.errors import ClusterError, UsageError, install_hint
 from coocdb.ingest import cluster_tasks as tasks
 from coocdb.ingest.addition import Addition
 from coocdb.ingest.cluster_tasks import Brief, Counted, Split, Survey
 from coocdb.ingest.sources import Cut, Source
 from coocdb.ingest.term_entry import enter_section
 from coocdb.storage.catalog import SegmentEntry
-from coocdb.storage.folder import disk_errors, sync_file
 from coocdb.storage.merge_policy import MAX_OPEN_INPUTS
 from coocdb.storage.segment import Segment
 
@@ -34,7 +34,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise UsageError("A cluster needs Dask: pip install 'coocdb[cluster]'.") from None
+        raise UsageError(f"A cluster needs Dask. {install_hint('cluster')}") from None
     if isinstance(scheduler, distributed.Client):
         yield scheduler
         return

@@ -10,6 +10,7 @@ from sqlalchemy import Text, cast, delete, func, select
 
 from coocdb.arrays import Array, whole_if_possible
 from coocdb.corpus.files import FileLike, identity_of
+from coocdb.disk import require_room
 from coocdb.errors import UsageError
 from coocdb.ingest.recount import recount
 from coocdb.ingest.report import RemoveReport
@@ -17,7 +18,6 @@ from coocdb.ingest.run import RunContext
 from coocdb.resources import Resources
 from coocdb.storage import schema
 from coocdb.storage.documents import SectionText
-from coocdb.storage.folder import require_room
 from coocdb.storage.format import Part
 from coocdb.storage.merge import merge_all
 from coocdb.storage.section import Section

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
+from coocdb.disk import disk_errors
 from coocdb.errors import UsageError
 from coocdb.interchange import bigartm
 from coocdb.interchange.selection import ExportReport, Selection
 from coocdb.interchange.writers import MatrixWriter
 from coocdb.output_file import output_files
 from coocdb.query.measures import measure_of
-from coocdb.storage.folder import disk_errors
 
 FORMATS = ("bigartm", "glove", "npz", "mtx", "tsv", "parquet", "vw")
 _WITH_VOCABULARY = ("glove", "npz", "mtx")

@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import insert, update
 
 from coocdb.arrays import Array, inverse_of
+from coocdb.disk import disk_errors, sync_file
 from coocdb.errors import StoreExistsError, UsageError
 from coocdb.interchange.bigartm import modalities_named_in_files
 from coocdb.interchange.selection import ExportReport, Selection
@@ -18,7 +19,7 @@ from coocdb.query.measures import Measure, measure_of
 from coocdb.query.view import ModalityView, Totals
 from coocdb.storage import schema
 from coocdb.storage.catalog import Catalog, create_catalog
-from coocdb.storage.folder import StoreFolder, disk_errors, sync_file
+from coocdb.storage.folder import StoreFolder
 from coocdb.storage.format import SectionHeader
 from coocdb.storage.rows import RowBlock, RowSums
 from coocdb.storage.segment_writer import SectionWriter, SegmentWriter

@@ -25,7 +25,6 @@ from coocdb.storage.segment import Segment
 
 _WORKING_BYTES_A_POSITION = 128  # of a block being made, with those that wait their turn
 _TEXTS_A_BLOCK = 4096
-_OPENING_TOKENS = 64
 
 
 def store_blocks(
@@ -71,16 +70,12 @@ def source_marks(generation: Generation) -> dict[str, int]:
     """The id of each source, under a mark that tells it from other stores' sources and outlasts merges and moves."""
     sources = schema.sources.c
     described = generation.catalog.rows(select(sources.id, sources.digest, sources.documents, sources.tokens))
-    rows, marks = {row.id: row for row in described}, {}
-    for segment in generation.segments:
-        sections = sorted(segment.sections, key=lambda one: one.header.modality)
-        texts = [SectionText(segment, one) for one in sections if segment.header.has_documents]
-        ids, ends = (segment.column(part).read().tolist() for part in (Part.SOURCE_IDS, Part.SOURCE_ENDS))
-        for source_id, first in zip(ids, [0, *ends], strict=False):
-            if (row := rows.pop(source_id, None)) is not None:
-                content = row.digest or [term_id for text in texts for term_id in _opening(text, first)]
-                marks[xxh3_64_hexdigest(f"{source_id} {row.documents} {row.tokens} {content}".encode())] = source_id
-    return marks
+    held = {source_id for segment in generation.segments for source_id in segment.source_ids.tolist()}
+    return {
+        xxh3_64_hexdigest(f"{row.id} {row.documents} {row.tokens} {row.digest}".encode()): row.id
+        for row in described
+        if row.id in held
+    }
 
 
 def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, tokenizer: Tokenizer) -> Iterator[Block]:
@@ -95,12 +90,6 @@ def text_blocks(documents: Iterable[Any], vocabulary: Vocabulary, tokenizer: Tok
             rows = np.array([row_of.get(term, -1) for term in fields.terms.texts()], np.int32)
             total += _count(rows[fields.ids], None, np.append(0, fields.ends), len(vocabulary))
         yield Block.of(total)
-
-
-def _opening(text: SectionText, document: int) -> list[int]:
-    """The term ids that a document begins with, for a source that has no digest."""
-    start, stop = _edges(text, document, document + 1).tolist()
-    return text.section.term_ids[text.local_ids(start, min(stop, start + _OPENING_TOKENS))].tolist()
 
 
 def _edges(text: SectionText, start: int, stop: int) -> Array:

@@ -41,6 +41,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         self.link_sparsing = link_sparsing
 
     def fit(self, X: Any, y: Any = None, *, held_out: Any = None) -> Self:
+        """Train each level in turn, from the top."""
         sizes, held_out = checked_levels(vars(self)), rereadable(held_out)
         if self.model is not None and type(self.model) is not TopicModel:
             raise UsageError("A hierarchy's model must be a TopicModel. For word pairs, use WordEmbedding(levels=...).")
@@ -61,6 +62,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
+        """`fit`, then `transform` of the same documents, which may be an iterator."""
         documents = rereadable(X)
         return self.fit(documents, **options).transform(documents)
 
@@ -74,10 +76,12 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
         return self._models[level].top_words(top, **options)
 
     def tree(self, top: int = 10, *, modality: str | None = None) -> list[dict[str, Any]]:
+        """The topics as nodes with `words`, `share`, `parents` and `children`."""
         words = [model.top_words(top, modality=modality) for model in self._models]
         return topic_tree(words, [model.topic_shares_ for model in self.models_], self.psi_)
 
     def save(self, path: archive.PathLike, *, overwrite: bool = False) -> None:
+        """Write one file of arrays and JSON. It appears whole or not at all."""
         packed = [model_file.pack(model.get_params(deep=False), model.fitted_) for model in self._models]
         arrays = {f"{level}/{name}": array for level, (_, own) in enumerate(packed) for name, array in own.items()}
         arrays |= {f"{level}/psi": links for level, links in enumerate(self.psi_)}
@@ -86,6 +90,7 @@ class TopicHierarchy(TransformerMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: archive.PathLike) -> Self:
+        """Open what `save` wrote."""
         with archive.reading(path, _KIND) as (header, arrays):
             unpacked = [model_file.unpack(own, arrays, f"{level}/") for level, own in enumerate(header["models"])]
             models = [TopicModel(**parameters)._keep(fitted, None) for parameters, fitted in unpacked]

@@ -1,34 +1,11 @@
 """Pictures of the choices made in training."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from coocdb.errors import UsageError
+from coocdb.figures import PlotPath, new_figure, saved
 from coocdb.models.training import Trial
-from coocdb.output_file import output_file, require_writable
-
-PlotPath = str | os.PathLike[str] | None
-_FORMATS = ".png", ".svg", ".pdf"
-
-
-def new_figure(path: PlotPath = None, overwrite: bool = False, width: float = 6) -> Any:
-    """An empty figure. Call it before long work too: it refuses what `saved` would."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise UsageError('A plot needs matplotlib. Install the plot extra: pip install ".[plot]"') from None
-    if path is not None and require_writable(path, overwrite).suffix.lower() not in _FORMATS:
-        raise UsageError(f"Cannot tell the picture's format from {os.fspath(path)!r}. End it in .png, .svg or .pdf.")
-    return Figure(figsize=(width, 4), layout="constrained")
-
-
-def saved(figure: Any, path: PlotPath, overwrite: bool) -> Any:
-    if path is not None:
-        with output_file(path, overwrite) as file:
-            figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=120)
-    return figure
 
 
 def trade_off_plot(trials: Sequence[Trial], max_loss: float | None, path: PlotPath, overwrite: bool) -> Any:

@@ -101,6 +101,7 @@ class Regularizer:
             raise UsageError(f"{name}: topics must list numbers from 0 to {state.n_topics - 1}, not {self.topics}.")
 
     def strength(self, pass_number: int) -> float:
+        """tau in a pass, under the schedule."""
         is_active = self.start <= pass_number < (math.inf if self.stop is None else self.stop)
         return self.tau * self.decay ** (pass_number - self.start) if is_active else 0.0
 
@@ -110,6 +111,7 @@ class Regularizer:
         return slice(None) if self.topics is None else sorted(set(self.topics))
 
     def add_to_topics(self, total: Array, tau: float, term: Any) -> None:
+        """Add tau times a term to the columns of `topics`."""
         term = np.multiply(term, tau, dtype=np.float32)
         try:
             total[..., self.columns] += np.broadcast_to(term, total.shape)[..., self.columns]
@@ -118,14 +120,17 @@ class Regularizer:
 
     @property
     def changes_phi(self) -> bool:
+        """Whether it defines a term of Phi."""
         return self._overrides("phi_term") or self._overrides("add_phi_term")
 
     @property
     def changes_theta(self) -> bool:
+        """Whether it defines a term of Theta."""
         return self._overrides("theta_term") or self.changes_documents
 
     @property
     def changes_documents(self) -> bool:
+        """Whether it defines `document_term`."""
         return self._overrides("document_term")
 
     def _overrides(self, method: str) -> bool:

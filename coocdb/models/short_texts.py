@@ -48,6 +48,7 @@ class _PairTopicModel(TopicModel):
         self.window = window
 
     def fit(self, X: Any, y: Any = None, *, held_out: Any = None, phi: Any = None) -> Self:
+        """Train anew on the pairs of a store, its path, or texts."""
         if held_out is not None or phi is not None:
             raise UsageError(f"{self.KIND} takes neither held-out documents nor a starting phi.")
         return self._fit(X, self.n_passes, is_update=False)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from coocdb.errors import UsageError
 from coocdb.models import checks
 from coocdb.models.fitting import Fitting
+from coocdb.models.inputs import rereadable
 from coocdb.models.topic_model import TopicModel
 from coocdb.models.training import quality
 
@@ -30,7 +31,7 @@ def sweep_topics(
         raise UsageError("A sweep needs at least one number of topics.")
     for size in sizes:
         checks.require({"n_topics": size}, n_topics=checks.COUNT)
-    held_out = list(held_out) if isinstance(held_out, Iterator) else held_out
+    held_out = rereadable(held_out)
     with Fitting.of(model.get_params(deep=False) | {"n_topics": max(sizes)}, documents) as fitting:
         vocabulary = fitting.choose_vocabulary()
         blocks, scorer = fitting.blocks(vocabulary), fitting.default_scorer(vocabulary)

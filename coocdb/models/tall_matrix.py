@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, offsets_of, ranges_by_weight
+from coocdb.disk import disk_errors
 from coocdb.models.blocks import BLOCK_CELLS, Block
 from coocdb.resources import Resources
-from coocdb.storage.folder import disk_errors
 
 _BUDGET_SHARE = 4  # a matrix, the one made from it, and the dense ones share the budget
 _WORKING_BYTES_A_CELL = 256  # of a block being made, with those that wait their turn

@@ -99,6 +99,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             return self._keep(fitting.fit(held_out, phi), fitting.reference)
 
     def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Array:
+        """`fit`, then `transform` of the same documents, which may be an iterator."""
         documents = rereadable(X)
         return self.fit(documents, **options).transform(documents)
 
@@ -143,6 +144,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return self._fitted.phi[self._fitted.vocabulary.rows(modality)].T
 
     def terms(self, modality: str | None = None) -> list[str]:
+        """A modality's terms, in the order of `components`."""
         return self._fitted.vocabulary.terms[self._fitted.vocabulary.modality(modality)]
 
     def to_pyldavis(self, X: Any) -> dict[str, Any]:
@@ -177,20 +179,24 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open what `save` wrote."""
         with archive.reading(path, cls.KIND) as (header, arrays):
             parameters, fitted = model_file.unpack(header, arrays)
             return cls(**parameters)._keep(fitted, None)
 
     @property
     def components_(self) -> Array:
+        """p(w|t) of the main modality, as (topics, terms)."""
         return self.components()
 
     @property
     def terms_(self) -> list[str]:
+        """The main modality's terms."""
         return self.terms()
 
     @property
     def modalities_(self) -> dict[str, float]:
+        """Each modality's weight."""
         vocabulary = self._fitted.vocabulary
         return {name: vocabulary.weights.get(name, 1.0) for name in vocabulary.terms}
 
@@ -202,6 +208,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @property
     def collapsed_topics_(self) -> list[int]:
+        """The topics that have lost all their words."""
         return np.flatnonzero(~self.components_.any(axis=1)).tolist()
 
     @property
@@ -221,6 +228,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @property
     def n_documents_(self) -> int:
+        """How many documents it was trained on."""
         return self._fitted.n_documents
 
     @property
@@ -230,6 +238,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @property
     def n_features_in_(self) -> int:
+        """The number of terms in all modalities."""
         return len(self._fitted.vocabulary)
 
     @property

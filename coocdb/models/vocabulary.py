@@ -11,6 +11,7 @@ import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import UsageError
+from coocdb.query.listings import chosen_terms
 from coocdb.query.view import ModalityView
 from coocdb.settings import DEFAULT_MODALITY
 from coocdb.store import words_to_list
@@ -162,10 +163,8 @@ class TermFilter:
         return ids[:limit], terms[:limit], np.flatnonzero(common)
 
     def _ranked(self, view: ModalityView, allowed: Array) -> tuple[Array, list[str]]:
-        from coocdb.query.matrix import _choose_terms  # loads numba, which reading saved vectors does without
-
         if self.vocabulary is None:
-            ids, terms = _choose_terms(view, view.totals.frequency[allowed].min(initial=np.inf), None)
+            ids, terms = chosen_terms(view, view.totals.frequency[allowed].min(initial=np.inf), None)
             return ids[allowed[ids]], [terms[index] for index in np.flatnonzero(allowed[ids]).tolist()]
         ids = view.term_ids(word_list(self.vocabulary))
         ids = np.unique(ids[allowed[ids]])

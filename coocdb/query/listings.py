@@ -1,8 +1,11 @@
 """Ranked lists of words: a word's neighbours, the vocabulary, and near spellings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from coocdb.arrays import Array, whole_if_possible
+from coocdb.errors import UsageError
 from coocdb.query.measures import Measure, measure_of
 from coocdb.query.results import Neighbor, TermEntry
 from coocdb.query.view import ModalityView, is_encodable
@@ -66,3 +69,23 @@ def near_spellings(view: ModalityView, word: str, top: int) -> list[str]:
     }
     ids = view.term_ids(list(edits))
     return view.ranked(ids[ids >= 0], top, -np.array(list(edits.values()))[ids >= 0])[1]
+
+
+def chosen_terms(view: ModalityView, min_frequency: float, vocabulary: Sequence[str] | None) -> tuple[Array, list[str]]:
+    """The ids and texts of a matrix's rows: those of `vocabulary`, or the ranked terms that have pairs counted."""
+    frequency = view.totals.frequency
+    if vocabulary is not None:
+        if isinstance(vocabulary, str):
+            raise UsageError("vocabulary must be a list of words, not one str.")
+        words = list(dict.fromkeys(map(view.catalog.settings.normalize, vocabulary)))
+        ids = view.term_ids(words)
+        chosen = np.flatnonzero(frequency[ids] >= min_frequency)
+        return ids[chosen], [words[index] for index in chosen.tolist()]
+    chosen = (frequency > 0) & (frequency >= min_frequency)
+    if word_list := view.catalog.settings.word_list:
+        listed = np.zeros(len(frequency), bool)
+        listed[view.term_ids(view.catalog.listed_words())] = True
+        chosen &= listed == (word_list == "vocabulary")
+    ids = np.flatnonzero(chosen)
+    order, words = view.ranked(ids)
+    return ids[order], words

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, inverse_of, offsets_of
 from coocdb.errors import UsageError
+from coocdb.query.listings import chosen_terms
 from coocdb.query.measures import Measure, keep_chances
 from coocdb.query.view import ModalityView, Totals
 from coocdb.resources import Resources
@@ -41,7 +42,7 @@ class PairMatrix:
             raise UsageError(
                 f"subsample takes tf counts and a share above 0 and at most 1, such as 1e-5, not {subsample}."
             )
-        self.term_ids, self.terms = _choose_terms(view, min_frequency, vocabulary)
+        self.term_ids, self.terms = chosen_terms(view, min_frequency, vocabulary)
         self.shape = len(self.terms), len(self.terms)
         self._measure = measure
         self._min_count = min_count
@@ -116,24 +117,3 @@ def _subsampled_marginals(view: ModalityView, chances: Array, resources: Resourc
 
     resources.run("Subsampling", add_rows, sums.tasks())
     return marginals * chances
-
-
-def _choose_terms(
-    view: ModalityView, min_frequency: float, vocabulary: Sequence[str] | None
-) -> tuple[Array, list[str]]:
-    frequency = view.totals.frequency
-    if vocabulary is not None:
-        if isinstance(vocabulary, str):
-            raise UsageError("vocabulary must be a list of words, not one str.")
-        words = list(dict.fromkeys(map(view.catalog.settings.normalize, vocabulary)))
-        ids = view.term_ids(words)
-        chosen = np.flatnonzero(frequency[ids] >= min_frequency)
-        return ids[chosen], [words[index] for index in chosen.tolist()]
-    chosen = (frequency > 0) & (frequency >= min_frequency)
-    if word_list := view.catalog.settings.word_list:
-        listed = np.zeros(len(frequency), bool)
-        listed[view.term_ids(view.catalog.listed_words())] = True
-        chosen &= listed == (word_list == "vocabulary")
-    ids = np.flatnonzero(chosen)
-    order, words = view.ranked(ids)
-    return ids[order], words

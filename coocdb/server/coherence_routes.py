@@ -1,7 +1,5 @@
 """Routes that score topics: coocdb's own, and Palmetto's."""
 
-import tempfile
-from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs
 
@@ -9,9 +7,9 @@ from fastapi import FastAPI, Query, Request, Response
 
 from coocdb import answers
 from coocdb.coherence.measures import options_for
-from coocdb.coherence.topic_files import read_topic_file
+from coocdb.coherence.topic_files import topics_in_text
 from coocdb.coherence.topics import Topic, read_topics
-from coocdb.errors import InputError, UsageError
+from coocdb.errors import UsageError
 from coocdb.query.view import is_encodable
 from coocdb.reader import Snapshot
 from coocdb.server import limits, questions, shapes
@@ -54,7 +52,7 @@ def add_coherence_routes(app: FastAPI, service: Service) -> None:
 def _scores(snapshot: Snapshot, asked: questions.Coherence) -> answers.Answer:
     if (asked.topics is None) == (asked.text is None):
         raise UsageError("Give either `topics`, as lists of words, or `text`, with a topic on each line.")
-    topics = read_topics(asked.topics) if asked.text is None else _within_limits(_topics_in(asked.text))
+    topics = read_topics(asked.topics) if asked.text is None else _within_limits(topics_in_text(asked.text, "The text"))
     options: dict[str, Any] = asked.model_dump(exclude={"topics", "text", "measure", "explain"})
     answer = answers.coherence(snapshot, topics, asked.measure, **options)
     if asked.explain:
@@ -62,16 +60,6 @@ def _scores(snapshot: Snapshot, asked: questions.Coherence) -> answers.Answer:
         explained = snapshot.explain(lowest["words"], answer["measure"], **options_for(answer["measure"], options))
         answer["explanation"] = answers.explanation(explained)
     return answer
-
-
-def _topics_in(text: str) -> list[Topic]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "topics")
-        path.write_bytes(text.encode())
-        try:
-            return read_topic_file(path)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), "The text")) from None
 
 
 def _within_limits(topics: list[Topic]) -> list[Topic]:

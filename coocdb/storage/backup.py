@@ -6,12 +6,13 @@ import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from coocdb.disk import disk_errors, file_digest, refusal, require_room, sync_file
 from coocdb.errors import StoreExistsError
 from coocdb.output_file import unfinished_beside
 from coocdb.progress import Progress
 from coocdb.storage.block_reader import damage
 from coocdb.storage.catalog import Catalog, Manifest
-from coocdb.storage.folder import StoreFolder, disk_errors, file_digest, refusal, require_room, sync_file
+from coocdb.storage.folder import StoreFolder
 
 _COPY_BYTES = 8 << 20
 

@@ -10,7 +10,7 @@ import lmdb
 import numpy as np
 
 from coocdb.arrays import Array
-from coocdb.storage.folder import disk_errors, sync_file
+from coocdb.disk import disk_errors, sync_file
 from coocdb.storage.format import BLOCK_BYTES, KEY, LENGTH, LENGTH_BLOCK, Part, checksum
 
 _COMMIT_BYTES = 4 << 20  # LMDB holds a transaction's pages in memory

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, func, insert, select
 
+from coocdb.disk import disk_errors, sync_file
 from coocdb.errors import FormatVersionError, StaleSnapshotError, StoreExistsError, StoreNotFoundError
 from coocdb.forking import no_fork
 from coocdb.settings import Settings
 from coocdb.storage import schema
 from coocdb.storage.block_reader import damage
 from coocdb.storage.database import is_writable, plain_rows, reading_engine, writing_engine
-from coocdb.storage.folder import StoreFolder, disk_errors, sync_file
+from coocdb.storage.folder import StoreFolder
 from coocdb.storage.format import FORMAT_VERSION
 from coocdb.storage.segment import Segment
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, create_engine, event
 
+from coocdb.disk import refusal
 from coocdb.errors import CoocdbError, CorruptStoreError
 from coocdb.forking import before_fork
-from coocdb.storage.folder import refusal
 
 _BUSY_SECONDS = 60
 _WRITER_CACHE_KIB = 64 << 10

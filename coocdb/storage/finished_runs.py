@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from coocdb.storage.folder import disk_errors, file_digest
+from coocdb.disk import disk_errors, file_digest
 
 
 def finished_run_files(folder: Path) -> list[Path]:

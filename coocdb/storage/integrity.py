@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection, select
 
+from coocdb.disk import disk_errors, file_digest
 from coocdb.errors import CorruptStoreError
 from coocdb.storage import schema
 from coocdb.storage.catalog import Catalog, Manifest, SegmentEntry
 from coocdb.storage.database import plain_rows
-from coocdb.storage.folder import StoreFolder, disk_errors, file_digest
+from coocdb.storage.folder import StoreFolder
 from coocdb.storage.format import GAP_TERM_ID, Part
 from coocdb.storage.segment import Segment
 

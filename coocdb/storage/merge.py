@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from coocdb.arrays import Array, inverse_of, offsets_of
+from coocdb.disk import require_room
 from coocdb.resources import Resources
 from coocdb.storage.block_reader import Column
 from coocdb.storage.documents import SectionText
-from coocdb.storage.folder import require_room
 from coocdb.storage.format import Part, SectionHeader
 from coocdb.storage.merge_policy import MAX_OPEN_INPUTS, next_merge_group
 from coocdb.storage.rows import RowSums

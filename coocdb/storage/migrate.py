@@ -6,9 +6,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
-import coocdb
-
-_SHIPPED = Path(coocdb.__file__).with_name("_migrations")
+_SHIPPED = Path(__file__).parent.with_name("_migrations")
 SCRIPTS = _SHIPPED if _SHIPPED.is_dir() else _SHIPPED.parent.with_name("migrations")  # as in a checkout
 
 

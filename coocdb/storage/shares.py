@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coocdb.storage.folder import require_room
+from coocdb.disk import require_room
 from coocdb.storage.format import Part
 from coocdb.storage.segment import Segment
 from coocdb.storage.segment_writer import SegmentWriter

@@ -12,12 +12,13 @@ import numpy as np
 from sqlalchemy import Connection, Table, delete, insert, update
 
 from coocdb.arrays import Array
+from coocdb.disk import disk_errors, file_digest, sync_file
 from coocdb.errors import CoocdbError, UsageError
 from coocdb.storage import schema
 from coocdb.storage.catalog import STATEMENT_ROWS, Catalog, Manifest, SegmentEntry, find_term_ids
 from coocdb.storage.database import plain_rows, writing_engine
 from coocdb.storage.finished_runs import finished_run_files
-from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder, disk_errors, file_digest, sync_file
+from coocdb.storage.folder import ASK_THE_CATALOG, StoreFolder
 from coocdb.storage.format import GAP_TERM_ID
 from coocdb.storage.segment import Segment
 

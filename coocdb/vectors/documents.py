@@ -18,9 +18,7 @@ from coocdb.resources import DEFAULT_MEMORY, Resources
 from coocdb.vectors.space import Shared, WordVectors, largest
 
 METHODS = "average", "inference"
-_HALF_WEIGHT_SHARE = (
-    1e-3  # a word with this share of the tokens counts half, so that common words do not drown the rest
-)
+_HALF_WEIGHT_SHARE = 1e-3  # a word with this share of the tokens counts half, lest common words drown the rest
 _ITERATIONS = 5
 _PREDICTING_ITERATIONS = 1  # more make Theta sharper, and its labels less often right
 

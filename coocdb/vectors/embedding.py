@@ -96,6 +96,7 @@ class WordEmbedding(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Train anew."""
         return self._fit(X, None, self.n_passes)
 
     def partial_fit(self, X: Any, y: Any = None, *, n_passes: int | None = None) -> Self:
@@ -105,6 +106,7 @@ class WordEmbedding(TransformerMixin, BaseEstimator):
         return self._fit(X, self.vectors_, n_passes)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """`fit`, then `transform` of the same documents, which may be an iterator."""
         documents = rereadable(X)
         return self.fit(documents).transform(documents)
 
@@ -113,6 +115,7 @@ class WordEmbedding(TransformerMixin, BaseEstimator):
         return self._trained.documents(X, memory=self.memory, jobs=self.jobs)
 
     def save(self, path: archive.PathLike, *, overwrite: bool = False) -> None:
+        """As `WordVectors.save`."""
         self._trained.save(path, overwrite=overwrite)
 
     @classmethod

@@ -83,6 +83,7 @@ class WordVectors:
 
     @property
     def dim(self) -> int:
+        """The number of dimensions, in all levels."""
         return self.values.shape[1]
 
     @property
@@ -124,6 +125,7 @@ class WordVectors:
         return unit_rows(values) if len(self.levels) > 1 else values
 
     def terms(self, modality: str | None = None) -> list[str]:
+        """A modality's terms, by falling frequency."""
         return self.vocabulary.terms[self.vocabulary.modality(modality)]
 
     def row(self, word: str, modality: str | None = None) -> int:
@@ -146,6 +148,7 @@ class WordVectors:
         return self.vectors if similarity == "cosine" else self.values
 
     def similarity(self, first: str, second: str, similarity: str = "cosine") -> float:
+        """Of two words of the main modality: "cosine" or "dot"."""
         matrix = self.compared(similarity)
         return float(matrix[self._known(first, None)] @ matrix[self._known(second, None)])
 

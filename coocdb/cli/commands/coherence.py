@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from coocdb import answers
-from coocdb.cli.options import AsJson, Jobs, Modality, Shift, StorePath
+from coocdb.cli.options import AsJson, Jobs, Modality, Overwrite, Shift, StorePath
 from coocdb.cli.output import note, print_fields, print_json, print_table
 from coocdb.cli.reading import reading
 from coocdb.coherence.measures import DEFINITIONS, options_for
@@ -40,6 +40,7 @@ def coherence(
     plot: Annotated[
         Path | None, Option(help="Save a heat map of the explained topic, or else of the one that scores lowest.")
     ] = None,
+    overwrite: Overwrite = False,
     modality: Modality = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -61,7 +62,7 @@ def coherence(
             own = options_for(answer["measure"], options)
             explanation = snapshot.explain(lowest["words"], answer["measure"], **own)
             if plot:
-                explanation.plot(plot)
+                explanation.plot(plot, overwrite=overwrite)
                 note(f"Saved the heat map of topic {lowest['label']!r} as {plot}.")
             answer["explanation"] = answers.explanation(explanation)
     if as_json:

@@ -2,6 +2,7 @@
 
 import importlib
 import tempfile
+import warnings
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -62,7 +63,8 @@ def demo(
 def _docstrings() -> list[str]:
     found: dict[str, None] = {}
     for name in _MODULES.split():
-        with suppress(ImportError):  # some are optional in a build of Python
+        # Some modules are optional in a build of Python, and some members warn when they are touched.
+        with suppress(ImportError), warnings.catch_warnings(action="ignore"):
             module = importlib.import_module(name)
             members = [member for member in vars(module).values() if callable(member)]
             methods = [

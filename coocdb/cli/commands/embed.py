@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import coocdb
 from coocdb.cli import training_options as shared
-from coocdb.cli.options import AsJson, Jobs, Memory, StorePath
+from coocdb.cli.options import AsJson, Jobs, Memory, Overwrite, StorePath
 from coocdb.cli.output import counted, note, print_json, shows_progress
 from coocdb.cli.reading import reading
 from coocdb.cli.training_options import EM, WORDS, given, option
@@ -28,7 +28,7 @@ def embed(
     passes: Annotated[int | None, option("Default: 5, or 4 for svd; with --update, 2.")] = None,
     seed: shared.Seed = None,
     update: Annotated[bool, Option("--update", help="Refit the saved vectors to the store, which has grown.")] = False,
-    overwrite: shared.Overwrite = False,
+    overwrite: Overwrite = False,
     export: Annotated[list[Path] | None, option("Write the vectors to this file too. Repeat it for several.")] = None,
     modality: shared.Modalities = None,
     vocabulary: shared.VocabularyFile = None,

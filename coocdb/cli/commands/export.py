@@ -13,6 +13,7 @@ from coocdb.cli.options import (
     Jobs,
     MinCount,
     MinFrequency,
+    Overwrite,
     PairMeasure,
     Shift,
     Smoothing,
@@ -38,7 +39,7 @@ def export(
     shift: Shift = 1,
     smoothing: Smoothing = 1,
     modality: Annotated[str | None, Option(help="By default, the main one; for bigartm, all.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: Overwrite = False,
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:

@@ -9,7 +9,7 @@ from typer import Option
 import coocdb
 from coocdb.cli.options import AsJson, Memory, StorePath
 from coocdb.cli.output import print_json
-from coocdb.errors import UsageError
+from coocdb.errors import UsageError, install_hint
 from coocdb.resources import DEFAULT_MEMORY
 
 
@@ -33,7 +33,7 @@ def serve(
         from coocdb.server.app import create_app
         from coocdb.server.guard import check_access
     except ModuleNotFoundError as error:
-        raise UsageError(f"The service needs {error.name}. Install it with: pip install 'coocdb[serve]'.") from None
+        raise UsageError(f"The service needs {error.name}. {install_hint('serve')}") from None
 
     check_access(host, token)
     loaded = None if model is None else coocdb.load_model(model, memory=memory)

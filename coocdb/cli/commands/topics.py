@@ -10,7 +10,7 @@ from typer import Option
 
 import coocdb
 from coocdb.answers import Answer
-from coocdb.cli.options import AsJson, Modality, Top
+from coocdb.cli.options import AsJson, Modality, Overwrite, Top
 from coocdb.cli.output import counted, note, print_json, print_table
 from coocdb.cli.reading import reading
 from coocdb.cli.training_options import ModelPath
@@ -27,7 +27,7 @@ def topics(
     pyldavis: Annotated[
         Path | None, Option(help="Write the arguments of pyLDAvis.prepare as JSON, for the documents of --store.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a saved model's topics, a hierarchy's tree, or the dimensions of vectors."""

@@ -9,7 +9,7 @@ import coocdb
 from coocdb.answers import Answer
 from coocdb.cli import training_options as shared
 from coocdb.cli.commands.topics import print_model, with_tree
-from coocdb.cli.options import AsJson, Jobs, Memory, StorePath, Top
+from coocdb.cli.options import AsJson, Jobs, Memory, Overwrite, StorePath, Top
 from coocdb.cli.output import counted, note, print_json, print_table, shows_progress
 from coocdb.cli.reading import reading
 from coocdb.cli.training_options import EM, REGULARIZERS, WORDS, given, option
@@ -36,7 +36,7 @@ def train(
     passes: Annotated[int | None, option("Default: 30; with --update, 6 over the new documents.")] = None,
     seed: shared.Seed = None,
     update: Annotated[bool, Option("--update", help="Take new documents into the saved model.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
+    overwrite: Overwrite = False,
     modality: shared.Modalities = None,
     vocabulary: shared.VocabularyFile = None,
     stop_words: Annotated[str | None, option("A file, or none. Default: English and Russian ones.", WORDS)] = None,
@@ -96,7 +96,7 @@ def train(
     running = given(reference=reference, coherence=coherence, memory=memory, jobs=jobs, progress=shows_progress())
     require_writable(model, overwrite or update)
     if plot:
-        from coocdb.models.plots import new_figure
+        from coocdb.figures import new_figure
 
         if update or (len(sizes) < 2 and max_perplexity_loss is None):
             raise UsageError("--plot draws a search. Give --max-perplexity-loss, or several numbers in --topics.")
