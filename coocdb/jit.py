@@ -5,6 +5,7 @@ Kernels allocate nothing and check no bounds: the caller owns the buffers and si
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import xxhash
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Pointer: TypeAlias = Any
@@ -33,16 +35,22 @@ def _shared_source_digest() -> str:
 _SHARED_SOURCE_DIGEST = _shared_source_digest()
 
 
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile a function on first use, without the GIL, and keep the result on disk. Takes numba's options."""
-    if function is None:
-        return lambda function: kernel(function, **options)
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing all that numba can compile, which takes a quarter of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on first use, without the GIL, and keep the result on disk."""
     # numba watches only the defining file; the name makes its cache follow the helpers too.
     function.__qualname__ += f"_{_SHARED_SOURCE_DIGEST}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS | options)(function)
-    except RuntimeError:  # no writable folder for the cache
-        return numba.njit(**_OPTIONS | options)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable folder for the cache
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 import tempfile
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -87,3 +88,9 @@ def cli(*arguments, stdin=b""):
         except SystemExit as stop:
             return Outcome(stop.code or 0, out.getvalue(), err.getvalue())
     return Outcome(0, out.getvalue(), err.getvalue())
+
+
+def examples(page):
+    """The language and the code of each shell and Python example on a page of the manual."""
+    text = (Path(__file__).parent.parent / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)

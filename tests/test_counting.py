@@ -135,3 +135,15 @@ def test_documents_without_tokens_are_skipped_and_reported(store):
     report = store.add(["", "owl elk", "...", []])
     assert (report.documents, report.empty_documents) == (1, 3)
     assert store.add([]).generation == 1
+
+
+def test_a_merge_of_mostly_unique_tokens_is_as_small_as_one_run(tmp_path):
+    random = np.random.default_rng(0)
+    documents = [[f"{token:x}" for token in row] for row in random.integers(1 << 40, size=(400, 500)).tolist()]
+    sizes = []
+    for n_parts in 1, 2:
+        with coocdb.create(tmp_path / f"{n_parts}.cooc") as store:
+            for part in range(n_parts):
+                store.add(documents[part::n_parts], compact=True)
+            sizes.append(store.info().bytes)
+    assert sizes[1] < 1.05 * sizes[0]

@@ -16,19 +16,17 @@ import pytest
 
 import coocdb
 from tests.planted import write_records
+from tests.support import examples
 from tools import benchmarks, reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 def follow(page, folder):
     """Run a page's shell and Python examples in order, and return what they print."""
     script = "".join(
-        code if language == "sh" else f"python - <<'PYTHON'\n{code}PYTHON\n"
-        for language, code in BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8"))
-        if language in ("sh", "python")
+        code if language == "sh" else f"python - <<'PYTHON'\n{code}PYTHON\n" for language, code in examples(page)
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         script = script.replace("8000", str(free.getsockname()[1]))

@@ -9,8 +9,7 @@ from numpy.testing import assert_array_equal
 import coocdb
 from coocdb import TopicModel
 from tests import model_twin as twin
-from tests.support import cli, scratch_store
-from tests.test_docs import examples
+from tests.support import cli, examples, scratch_store
 
 DOCUMENTS = twin.planted_documents(200)
 
@@ -139,9 +138,10 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     with coocdb.create("news.cooc") as store:
         store.add(DOCUMENTS)
     (tmp_path / "tuesday.txt").write_text("a0 a1 anew\n")
-    for line in examples("docs/topic-models.md", "sh")[0].splitlines():
+    (_, shell), *python = examples("topic-models.md")
+    for line in shell.splitlines():
         assert cli(*line.split()[1:]).code == 0
-    exec("".join(examples("docs/topic-models.md", "python")), {"__name__": __name__})
+    exec("".join(code for _, code in python), {"__name__": __name__})
     assert "anew" in TopicModel.load("news.topics").terms_
 
 

@@ -297,3 +297,12 @@ def test_any_corpus_gives_unit_vectors_or_a_refusal(documents, method):
         assert any(cause in str(error) for cause in ("no documents", "no pairs", "associated"))
     else:
         np.testing.assert_allclose(np.linalg.norm(space.vectors, axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin"])
+def test_gensim_loads_the_vectors_and_finds_the_same_neighbours(space, tmp_path, name):
+    gensim = pytest.importorskip("gensim")
+    space.save(tmp_path / name)
+    loaded = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=name == "v.bin")
+    for word, similarity, _ in space.similar("sea1", 3):
+        assert loaded.similarity("sea1", word) == pytest.approx(similarity, abs=1e-4)

@@ -60,15 +60,10 @@ class Benchmark:
         store = measure.fresh(self.own / "wiki66.cooc")
         text = measure.wiki(self.data, self.work)[1]
         adding = measure.run(*measure.COOCDB, "add", store, text, "--tokenizer", "whitespace", "--window", 5)
+        kinds = {"probabilistic": "", "svd": " --method svd", "hierarchy": " --levels 20,100,400"}
         runs = {
-            f"`add`, then `{' '.join(['embed', *options])}`": measure.run(
-                *measure.COOCDB, *self._embedding(name, *options)
-            )
-            for name, *options in (
-                ["probabilistic"],
-                ["svd", "--method", "svd"],
-                ["hierarchy", "--levels", "20,100,400"],
-            )
+            f"`add`, then `embed{options}`": measure.run(*measure.COOCDB, *self._embedding(name, *options.split()))
+            for name, options in kinds.items()
         }
         for run in runs.values():
             run.seconds, run.memory_bytes = run.seconds + adding.seconds, max(run.memory_bytes, adding.memory_bytes)

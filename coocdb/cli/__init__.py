@@ -12,6 +12,9 @@ import typer
 from coocdb.cli import commands
 from coocdb.errors import CoocdbError
 
+# At the default, the collector walks all objects again and again while libraries load and records are parsed.
+_OBJECTS_A_COLLECTION = 200_000
+
 
 def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """The application. If the arguments name a command, only that one is loaded, so that it starts quickly."""
@@ -24,6 +27,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)  # collecting at exit would take a tenth of a short command's time
     try:
         make_app(sys.argv[1:])(prog_name="coocdb")

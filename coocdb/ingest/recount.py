@@ -1,6 +1,6 @@
 """Counting stored documents again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -19,9 +19,14 @@ from coocdb.storage.section import Section
 from coocdb.storage.segment import Segment
 
 
-def recount(catalog: Catalog, segment: Segment, source_ids: Mapping[int, int], context: RunContext) -> list[Path]:
-    """Runs of a segment's documents that came from these sources, under the ids that they map to."""
-    documents, runs = _StoredDocuments(catalog, segment), RunSeries(context)
+def recount(
+    segment: Segment, terms: Sequence[Strings], source_ids: Mapping[int, int], context: RunContext
+) -> list[Path]:
+    """Runs of a segment's documents that came from these sources, under the ids that they map to.
+
+    `terms` has each section's `term_strings`.
+    """
+    documents, runs = _StoredDocuments(segment, terms), RunSeries(context)
     ends = segment.column(Part.SOURCE_ENDS).read()
     sources = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
     new_ids = np.array([source_ids.get(source_id, 0) for source_id in segment.source_ids.tolist()])[sources]
@@ -54,10 +59,10 @@ def term_strings(catalog: Catalog, section: Section) -> Strings:
 
 
 class _StoredDocuments:
-    def __init__(self, catalog: Catalog, segment: Segment) -> None:
+    def __init__(self, segment: Segment, terms: Sequence[Strings]) -> None:
         self._segment = segment
         self._texts = [SectionText(segment, section) for section in segment.sections]
-        self._terms = [term_strings(catalog, section) for section in segment.sections]
+        self._terms = terms
         self._titled = segment.column(Part.TITLED_DOCUMENTS).read()
         self.lengths = np.zeros(segment.header.n_documents, np.int64)
         for text in self._texts:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from coocdb.arrays import Array, whole_if_possible
 from coocdb.corpus.files import FileLike, identity_of
 from coocdb.disk import require_room
 from coocdb.errors import UsageError
-from coocdb.ingest.recount import recount
+from coocdb.ingest.recount import recount, term_strings
 from coocdb.ingest.report import RemoveReport
 from coocdb.ingest.run import RunContext
+from coocdb.ingest.term_entry import SegmentTerms
 from coocdb.resources import Resources
 from coocdb.storage import schema
 from coocdb.storage.documents import SectionText
@@ -60,7 +62,6 @@ def without_sources(
     transaction: Transaction, segments: Sequence[Segment], source_ids: Collection[int], resources: Resources
 ) -> list[Path]:
     """Take the sources out of the catalog, and return the segments, rewritten where they held any."""
-    context = RunContext.of(transaction, resources)
     paths, rewritten = [], []
     for segment in segments:
         kept = {source_id: source_id for source_id in segment.source_ids.tolist() if source_id not in source_ids}
@@ -69,15 +70,14 @@ def without_sources(
             continue
         rewritten += segment.sections
         if kept:
-            require_room(context.folder, segment.n_bytes)
-            paths.append(merge_all(recount(transaction.catalog, segment, kept, context), context.folder, resources))
+            paths.append(_recounted(transaction, segment, kept, resources))
+    before = _by_modality([section for segment in segments for section in segment.sections])
     left = _by_modality([section for path in paths for section in Segment(path).sections])
     for modality, sections in _by_modality(rewritten).items():
-        term_ids = np.unique(np.concatenate([section.term_ids for section in sections]))
-        totals = (
-            _summed(left.get(modality, []), part, term_ids) for part in (Part.FREQUENCIES, Part.DOCUMENT_FREQUENCIES)
-        )
-        transaction.reset_totals(modality, term_ids, *totals)
+        term_ids = np.flatnonzero(np.bincount(np.concatenate([section.term_ids for section in sections])))
+        old, new = (_totals(held.get(modality, []), term_ids) for held in (before, left))
+        changed = (old[0] != new[0]) | (old[1] != new[1])
+        transaction.reset_totals(modality, term_ids[changed], *(values[changed] for values in new))
     first_batch = _first_batch(transaction)
     transaction.delete_rows(schema.sources, list(source_ids))
     used_batches = select(schema.sources.c.batch_id)
@@ -86,6 +86,14 @@ def without_sources(
     if (now_first := _first_batch(transaction)) != first_batch:
         transaction.main_modality = _largest_modality(Segment(paths[0]), now_first[1]) if paths else None
     return paths
+
+
+def _recounted(transaction: Transaction, segment: Segment, kept: dict[int, int], resources: Resources) -> Path:
+    folder = transaction.folder.segments
+    require_room(folder, segment.n_bytes)
+    terms = [term_strings(transaction.catalog, section) for section in segment.sections]
+    context = replace(RunContext.of(transaction, resources), terms=SegmentTerms(segment.sections, terms))
+    return merge_all(recount(segment, terms, kept, context), folder, resources)
 
 
 def _first_batch(transaction: Transaction) -> tuple[int | None, int | None]:
@@ -117,8 +125,12 @@ def _by_modality(sections: Sequence[Section]) -> dict[str, list[Section]]:
     return dict(groups)
 
 
-def _summed(sections: Sequence[Section], part: Part, term_ids: Array) -> Array:
-    totals = np.zeros(len(term_ids), part.dtype)
+def _totals(sections: Sequence[Section], term_ids: Array) -> list[Array]:
+    """The terms' frequencies, and their numbers of documents."""
+    parts = Part.FREQUENCIES, Part.DOCUMENT_FREQUENCIES
+    totals = [np.zeros(len(term_ids), part.dtype) for part in parts]
     for section in sections:
-        totals += section.column(part).read(padding=1)[section.local_ids(term_ids)]
+        local_ids = section.local_ids(term_ids)
+        for part, sums in zip(parts, totals, strict=True):
+            sums += section.column(part).read(padding=1)[local_ids]
     return totals

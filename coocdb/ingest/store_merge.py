@@ -84,14 +84,17 @@ class StoreMerge:
 
     def _take_segment(self, other: Catalog, segment: Segment, new_ids: dict[int, int]) -> None:
         source_ids = [new_ids.get(source_id, 0) for source_id in segment.source_ids.tolist()]
+        if not any(source_ids):
+            return
+        terms = [term_strings(other, section) for section in segment.sections]
         if all(source_ids):
-            term_ids = [enter_section(self._context.terms, one, term_strings(other, one)) for one in segment.sections]
+            term_ids = [enter_section(self._context.terms, *one) for one in zip(segment.sections, terms, strict=True)]
             segment.relabel(term_ids, source_ids)
             segment.header.has_documents = self._context.settings.keep_documents
             self._inputs.append(segment)
-        elif any(source_ids):
-            self._inputs += recount(other, segment, new_ids, self._context)
-        self._n_positions += segment.n_positions * any(source_ids)
+        else:
+            self._inputs += recount(segment, terms, new_ids, self._context)
+        self._n_positions += segment.n_positions
 
     def commit(self, compact: bool) -> AddReport:
         transaction, report, live = self._transaction, self._report, self._transaction.live_segments()

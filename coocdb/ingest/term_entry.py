@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -89,6 +90,23 @@ class CatalogTerms:
     def add_document(self, modality: str, term_ids: Array) -> None:
         ones = np.ones(len(term_ids), np.int64)
         self._transaction.add_totals(modality, term_ids, 0 * ones, ones)
+
+
+class SegmentTerms:
+    """Gives the terms of a segment that is counted again the ids that they have, and leaves the catalog alone."""
+
+    def __init__(self, sections: Sequence[Section], terms: Sequence[Strings]) -> None:
+        self._lexicons: dict[str, Lexicon] = defaultdict(Lexicon)
+        self._ids: dict[str, Array] = defaultdict(lambda: np.zeros(sum(one.size for one in terms), np.int32))
+        for section, own in zip(sections, terms, strict=True):
+            modality = section.header.modality
+            self._ids[modality][self._lexicons[modality].intern(own)] = section.term_ids
+
+    def enter(self, modality: str, terms: Strings, frequencies: Array, documents: Array) -> Array:
+        return self._ids[modality][self._lexicons[modality].intern(terms)]
+
+    def add_document(self, modality: str, term_ids: Array) -> None:
+        """The runs hold the totals."""
 
 
 class PrivateTerms:

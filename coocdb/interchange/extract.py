@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import insert, update
 
-from coocdb.arrays import Array, inverse_of
+from coocdb.arrays import Array
 from coocdb.disk import disk_errors, sync_file
 from coocdb.errors import StoreExistsError, UsageError
 from coocdb.interchange.bigartm import modalities_named_in_files
 from coocdb.interchange.selection import ExportReport, Selection
 from coocdb.output_file import unfinished_beside
+from coocdb.query.matrix import row_sums
 from coocdb.query.measures import Measure, measure_of
 from coocdb.query.view import ModalityView, Totals
 from coocdb.storage import schema
 from coocdb.storage.catalog import Catalog, create_catalog
 from coocdb.storage.folder import StoreFolder
 from coocdb.storage.format import SectionHeader
-from coocdb.storage.rows import RowBlock, RowSums
+from coocdb.storage.rows import RowBlock
 from coocdb.storage.segment_writer import SectionWriter, SegmentWriter
 from coocdb.storage.transaction import Transaction, write_transaction
 
@@ -81,17 +82,17 @@ class _Extract:
         transaction.commit([writer.path])
 
     def _write_modality(self, view: ModalityView, writer: SegmentWriter) -> None:
-        chosen = self._selection.matrix(view, self._measure)
+        named_ids, names = self._selection.terms(view)
         # Context smoothing sums over every marginal, so the terms that are cut stay without a name or a frequency.
-        unnamed = np.setdiff1d(np.flatnonzero(view.totals.df_marginal), chosen.term_ids)
+        unnamed = np.setdiff1d(np.flatnonzero(view.totals.df_marginal), named_ids, assume_unique=True)
         unnamed = unnamed[np.lexsort((view.totals.df_marginal[unnamed], view.totals.tf_marginal[unnamed]))]
-        old_ids, n_named = np.concatenate([chosen.term_ids, unnamed]), len(chosen.terms)
+        old_ids, n_named = np.concatenate([named_ids, unnamed]), len(names)
         if len(old_ids) == 0:
             return
         totals = Totals(*(array[old_ids] for array in view.totals))
         totals.frequency[n_named:], totals.documents[n_named:] = 0, totals.df_marginal[n_named:]
         term_ids = self._transaction.last_id(schema.terms) + 1 + np.arange(len(old_ids))
-        texts = chosen.terms + [f"\0\0{number}" for number in range(len(unnamed))]
+        texts = names + [f"\0\0{number}" for number in range(len(unnamed))]
         self._transaction.add_totals(view.name, term_ids, totals.frequency, totals.documents, texts)
         self._selection.report.terms += n_named
         for is_bag in sorted({section.header.bag for section in view.sections}):
@@ -102,16 +103,15 @@ class _Extract:
                 out.finish_rows()
                 out.put_totals(term_ids, totals.frequency * (not view.ordered), totals.documents - totals.df_marginal)
             else:
-                self._write_pairs(view, chosen.term_ids, totals, out)
+                self._write_pairs(view, named_ids, totals, out)
                 out.finish_rows(totals.tf_marginal, totals.df_sum)  # not the sums of the rows that are left
                 out.put_totals(term_ids, totals.frequency, totals.df_marginal)
             header.n_tokens = sum(one.n_tokens for one in headers)
             self._selection.report.cells += header.n_cells
 
     def _write_pairs(self, view: ModalityView, old_ids: Array, totals: Totals, out: SectionWriter) -> None:
-        places = inverse_of(old_ids, len(view.totals.frequency))
-        maps = [places[section.term_ids] for section in view.ordered]
-        sums, measure = RowSums(view.ordered, maps, maps, (len(old_ids), len(old_ids))), self._measure
+        measure = self._measure
+        sums = row_sums(view, old_ids, self._selection.min_count, measure.counts)
         marginals, _, total = view.marginals(measure, totals)
 
         def cut_rows(rows: tuple[int, int]) -> None:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from coocdb.arrays import Array
 from coocdb.errors import UsageError
 from coocdb.query.generation import Generation
+from coocdb.query.listings import chosen_terms
 from coocdb.query.matrix import PairMatrix
 from coocdb.query.measures import Measure
 from coocdb.query.view import ModalityView
@@ -57,9 +59,15 @@ class Selection:
         return [words[index] for index in np.flatnonzero(view.term_ids(words) >= 0).tolist()]
 
     def matrix(self, view: ModalityView, measure: Measure, min_count: int | None = None) -> PairMatrix:
-        words = None if self.vocabulary is None else self._known_words(view)
         min_count = self.min_count if min_count is None else min_count
-        return PairMatrix(view, measure, min_count, self.min_frequency, words, self.resources)
+        return PairMatrix(view, measure, min_count, self.min_frequency, self._listed(view), self.resources)
+
+    def terms(self, view: ModalityView) -> tuple[Array, list[str]]:
+        """The ids and texts of the matrix's rows."""
+        return chosen_terms(view, self.min_frequency, self._listed(view))
+
+    def _listed(self, view: ModalityView) -> list[str] | None:
+        return None if self.vocabulary is None else self._known_words(view)
 
     def blocks(self, matrix: PairMatrix) -> Iterator[tuple[int, Any]]:
         """The matrix's blocks of rows, under a progress bar."""

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Array, ranges_by_weight
 from coocdb.errors import InputError
-from coocdb.models.em_kernels import add_product, add_to_words
+from coocdb.models.em_kernels import GROUP_CELLS, add_product, add_to_words
 from coocdb.models.lanes import LANES, padded_zeros
 from coocdb.models.threads import run_tasks
 from coocdb.resources import Resources
@@ -61,7 +61,7 @@ class Block(NamedTuple):
 
     def run(self, function: Callable[[int, int, Array, Array], Any], width: int, resources: Resources) -> list[Any]:
         """Call a kernel on ranges of documents, in threads, each with the row starts and scratch that it needs."""
-        size = max(self.longest + LANES, width)
+        size = max(self.longest, GROUP_CELLS, width) + LANES
 
         def task(documents: tuple[int, int]) -> Any:
             return function(*documents, np.empty(size, np.int64), padded_zeros(4, size))

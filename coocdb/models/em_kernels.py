@@ -20,6 +20,7 @@ from coocdb.models.lanes import (
 SMALLEST_PARAMETER = 1e-16
 # A word less likely than this in its document counts as impossible, so that no count divided by it overflows.
 SMALLEST_PROBABILITY = 1e-24
+GROUP_CELLS = 64  # of short documents that are inferred together
 _FIRST_CACHE_FLOATS = 4096
 _ROWS_AHEAD = 4
 
@@ -60,16 +61,34 @@ def _add_rows(matrix: Pointer, starts: Pointer, scales: Pointer, first: int, out
 
 
 @helper
-def _pad_row(ids: Pointer, values: Pointer, first: int, size: int, width: int, starts: Pointer, copy: Pointer) -> int:
-    """Copy a sparse row, filled up to whole lanes with cells of value 0, and give its new size."""
-    for i in range(size):
-        starts[i] = ids[first + i] * width
-        copy[i] = values[first + i]
-    while size % LANES:
-        starts[size] = starts[0]
-        copy[size] = 0
-        size += 1
-    return size
+def _pad_row(block: tuple[Array, Array, Array], row: int, width: int, starts: Pointer, copy: Pointer, at: int) -> int:
+    """Copy a sparse row to `at`, filled up to whole lanes with cells of value 0, and give where it ends."""
+    offsets, ids, values = pointer(block[0]), pointer(block[1]), pointer(block[2])
+    end = at
+    for cell in range(offsets[row], offsets[row + 1]):
+        starts[end], copy[end] = ids[cell] * width, values[cell]
+        end += 1
+    while end % LANES:
+        starts[end], copy[end] = starts[at], 0
+        end += 1
+    return end
+
+
+@helper
+def _update_theta(topics: Pointer, at: int, sums: Pointer, term: Pointer, width: int) -> None:
+    """The M-step of the row of theta at `at`. It clears `sums`."""
+    zero = total = spread(0.0)
+    for t in range(0, width, LANES):
+        n_td = multiply_add(multiply(load(topics, at + t), load(sums, t)), load(term, t), load(term, width + t))
+        n_td = where_above(n_td, zero, n_td)
+        store(sums, t, n_td)
+        total = add(total, n_td)
+    total = totals((total, total, total, total, total, total, total, total))
+    inverse = where_above(total, spread(SMALLEST_PROBABILITY), divide(spread(1.0), total))
+    for t in range(0, width, LANES):
+        share = multiply(load(sums, t), inverse)
+        store(topics, at + t, where_above(share, spread(SMALLEST_PARAMETER), share))
+        store(sums, t, zero)
 
 
 @kernel
@@ -89,46 +108,41 @@ def infer_documents(
     """Improve rows [start, stop) of theta, then give each cell's p(w|d) and n_dw / p(w|d).
 
     n_td is multiplied by row 0 of `theta_term`, and row 1 is added. `row_starts` and the four rows of `scratch`
-    hold the longest document and a row of phi, in whole lanes.
+    hold the longest document, GROUP_CELLS and a row of phi, in whole lanes.
     """
     width, offsets = phi.shape[1], pointer(block[0])
     matrix, topics, term, starts = pointer(phi), pointer(theta), pointer(theta_term), pointer(row_starts)
     counts, scales, chances, sums = pointer(scratch[0]), pointer(scratch[1]), pointer(scratch[2]), pointer(scratch[3])
-    zero, smallest, impossible = spread(0.0), spread(SMALLEST_PARAMETER), spread(SMALLEST_PROBABILITY)
+    impossible = spread(SMALLEST_PROBABILITY)
     step = greater(1, _FIRST_CACHE_FLOATS // width // LANES) * LANES  # rows are used twice while in the first cache
-    for document in range(start, stop):
-        first, at = offsets[document], document * width
-        n_cells = offsets[document + 1] - first
-        size = _pad_row(pointer(block[1]), pointer(block[2]), first, n_cells, width, starts, counts)
+    while start < stop:
+        # An iteration waits for the one before it, so short documents take turns, which the processor overlaps.
+        end, size = start, int64(0)
+        while end < stop and (end == start or offsets[end + 1] - offsets[start] + LANES * (end - start) < GROUP_CELLS):
+            size = _pad_row(block, end, width, starts, counts, size)
+            end += 1
         for iteration in range(n_iterations + 1):
             low = int64(0)
-            while low < size:
-                high = lesser(low + step, size)
-                for i in range(low, high, LANES):
-                    chance = _dot_rows(matrix, starts, i, topics, at, width)
-                    store(chances, i, chance)
-                    store(scales, i, where_above(chance, impossible, divide(load(counts, i), chance)))
-                if iteration < n_iterations:
+            for document in range(start, end):
+                first, at, row_start = offsets[document], document * width, low
+                n_cells = offsets[document + 1] - first
+                while low < row_start + n_cells:
+                    high = lesser(low + step, row_start + (n_cells + LANES - 1 & -LANES))
                     for i in range(low, high, LANES):
-                        _add_rows(matrix, starts, scales, i, sums, int64(0), width)
-                low = high
-            if iteration < n_iterations:
-                total = zero
-                for t in range(0, width, LANES):
-                    n_td = multiply(load(topics, at + t), load(sums, t))
-                    n_td = multiply_add(n_td, load(term, t), load(term, width + t))
-                    n_td = where_above(n_td, zero, n_td)
-                    store(sums, t, n_td)
-                    total = add(total, n_td)
-                total = totals((total, total, total, total, total, total, total, total))
-                inverse = where_above(total, impossible, divide(spread(1.0), total))
-                for t in range(0, width, LANES):
-                    share = multiply(load(sums, t), inverse)
-                    store(topics, at + t, where_above(share, smallest, share))
-                    store(sums, t, zero)
-        for i in range(n_cells):
-            pointer(probabilities)[first + i] = chances[i]
-            pointer(ratios)[first + i] = scales[i]
+                        chance = _dot_rows(matrix, starts, i, topics, at, width)
+                        store(chances, i, chance)
+                        store(scales, i, where_above(chance, impossible, divide(load(counts, i), chance)))
+                    if iteration < n_iterations:
+                        for i in range(low, high, LANES):
+                            _add_rows(matrix, starts, scales, i, sums, int64(0), width)
+                    low = high
+                if iteration < n_iterations:
+                    _update_theta(topics, at, sums, term, width)
+                else:
+                    for i in range(n_cells):
+                        pointer(probabilities)[first + i] = chances[row_start + i]
+                        pointer(ratios)[first + i] = scales[row_start + i]
+        start = end
 
 
 @kernel
@@ -165,11 +179,9 @@ def add_product(
     scratch: Array,
 ) -> None:
     """out += block @ dense, for rows [start, stop)."""
-    width, offsets, starts, scales = dense.shape[1], pointer(block[0]), pointer(row_starts), pointer(scratch)
+    width, starts, scales = dense.shape[1], pointer(row_starts), pointer(scratch)
     for row in range(start, stop):
-        first = offsets[row]
-        size = _pad_row(pointer(block[1]), pointer(block[2]), first, offsets[row + 1] - first, width, starts, scales)
-        for i in range(0, size, LANES):
+        for i in range(0, _pad_row(block, row, width, starts, scales, int64(0)), LANES):
             _add_rows(pointer(dense), starts, scales, i, pointer(out), row * width, width)
 
 

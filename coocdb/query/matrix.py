@@ -47,10 +47,7 @@ class PairMatrix:
         self._measure = measure
         self._min_count = min_count
         self._resources = resources
-        known = np.flatnonzero(self.term_ids >= 0)
-        places = np.append(known, -1)[inverse_of(self.term_ids[known], len(view.totals.frequency))]
-        maps = [places[section.term_ids] for section in view.ordered]
-        self._sums = RowSums(view.ordered, maps, maps, self.shape)
+        self._sums = row_sums(view, self.term_ids, min_count, measure.counts)
         first, second, self._total = view.marginals(measure, Totals(*(array[self.term_ids] for array in view.totals)))
         self._chances: Array | None = None
         if subsample:
@@ -102,6 +99,14 @@ class PairMatrix:
         lengths, columns, values = (np.concatenate(arrays) for arrays in zip(empty, *blocks, strict=True))
         offsets = offsets_of(lengths).astype(np.int32 if len(columns) < 2**31 else np.int64)
         return csr_array((values, columns, offsets), shape=(len(lengths), self.shape[1]))
+
+
+def row_sums(view: ModalityView, term_ids: Array, min_count: int, counts: str) -> RowSums:
+    """The counts among these terms, in their order. Cells below `min_count` may be left out."""
+    read = np.flatnonzero(view.may_reach(max(1, min_count), counts)[term_ids])
+    places = np.append(read, -1)[inverse_of(term_ids[read], len(view.totals.frequency))]
+    maps = [places[section.term_ids] for section in view.ordered]
+    return RowSums(view.ordered, maps, maps, (len(term_ids), len(term_ids)))
 
 
 def _subsampled_marginals(view: ModalityView, chances: Array, resources: Resources) -> Array:

@@ -129,6 +129,12 @@ class ModalityView:
     def n_terms(self) -> int:
         return int(np.count_nonzero(self.totals.frequency))
 
+    def may_reach(self, min_count: int, counts: str) -> Array:
+        """By term id, False where the totals show that no pair of the term has so high a count."""
+        totals = self.totals
+        # A pair's tf is its df, plus at most all that the row's tf has beyond its df.
+        return totals.df_marginal + (totals.tf_marginal - totals.df_sum) * (counts == "tf") >= min_count
+
     def ranked(self, term_ids: Array, top: int | None = None, scores: Array | None = None) -> tuple[Array, list[str]]:
         """Indices into `term_ids` by falling score, then falling frequency, then text; and their texts."""
         keys = [-self.totals.frequency[term_ids]] if scores is None else [-self.totals.frequency[term_ids], -scores]

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from bisect import bisect_right
 from pathlib import Path
 
 import lmdb
@@ -115,6 +116,16 @@ class Column:
     def __getitem__(self, index: int) -> int:
         block, offset = divmod(index, self._block_items)
         return self._block(block).item(offset)
+
+    def find(self, value: int) -> int:
+        """The index of a value in an ascending column, or -1. Touches only a few blocks."""
+        firsts = range(0, self._length, self._block_items)
+        block = bisect_right(firsts, value, key=self.__getitem__) - 1
+        if block < 0:
+            return -1
+        items = self._block(block).data
+        index = bisect_right(items, value) - 1
+        return firsts[block] + index if items[index] == value else -1
 
     def read(self, start: int = 0, stop: int | None = None, padding: int = 0) -> Array:
         """Items [start, stop), followed by `padding` zeros."""

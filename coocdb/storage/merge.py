@@ -127,13 +127,15 @@ class Merge:
 
 def _merge_totals(sections: Sequence[Section]) -> tuple[Array, Array, Array, list[Array]]:
     """The sections' terms by falling frequency, their totals, and each section's map to that order."""
-    term_ids, places = np.unique(np.concatenate([section.term_ids for section in sections]), return_inverse=True)
+    all_ids = np.concatenate([section.term_ids for section in sections])
+    term_ids, first_places, places = np.unique(all_ids, return_index=True, return_inverse=True)
     section_places = np.split(places, offsets_of([section.header.n_terms for section in sections])[1:-1])
     frequencies, document_frequencies = np.zeros(len(term_ids)), np.zeros(len(term_ids), np.int64)
     for section, place in zip(sections, section_places, strict=True):
         frequencies[place] += section.column(Part.FREQUENCIES).read()
         document_frequencies[place] += section.column(Part.DOCUMENT_FREQUENCIES).read()
-    order = np.argsort(-frequencies, kind="stable")
+    # Ties keep the inputs' order, where rare words lie beside their neighbours: rows are read in turn and pack well.
+    order = np.lexsort((first_places, -frequencies))
     new_ids = inverse_of(order)
     return term_ids[order], frequencies[order], document_frequencies[order], [new_ids[p] for p in section_places]
 

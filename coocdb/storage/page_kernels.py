@@ -21,6 +21,8 @@ from coocdb.storage import format
 from coocdb.storage.accumulator_kernels import drain, mark, mark_upper_levels
 from coocdb.storage.format import CODE_DF_BITS, CODE_DF_MASK, WIDE_CODE
 
+MAX_SORTED_CELLS = 32
+
 page_layout = helper(format.page_layout)
 decode_counts = helper(format.decode_counts)
 
@@ -121,9 +123,31 @@ def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
             counts[1, index] += df
 
 
+@helper
+def _sort_and_sum(cells: tuple[Array, ...], start: int, stop: int) -> int:
+    """Order a few cells by column and add up those of one column. Return where they now stop."""
+    columns, tf, df = pointer(cells[0]), pointer(cells[1]), pointer(cells[2])
+    for cell in range(start + 1, stop):
+        column, own_tf, own_df, place = columns[cell], tf[cell], df[cell], cell
+        while place > start and columns[place - 1] > column:
+            columns[place], tf[place], df[place] = columns[place - 1], tf[place - 1], df[place - 1]
+            place -= 1
+        columns[place], tf[place], df[place] = column, own_tf, own_df
+    end = start
+    for cell in range(start, stop):
+        if end > start and columns[end - 1] == columns[cell]:
+            tf[end - 1] += tf[cell]
+            df[end - 1] += df[cell]
+        else:
+            columns[end], tf[end], df[end] = columns[cell], tf[cell], df[cell]
+            end += 1
+    return end
+
+
 @kernel
 def sum_rows(
     inputs: Array,
+    cell_bounds: Array,
     term_offsets: Array,
     input_rows: Array,
     start: int,
@@ -137,12 +161,14 @@ def sum_rows(
 
     Output row r is the sum of `input_rows[term_offsets[r]:term_offsets[r + 1]]`, each `input << 32 | local id`.
     An input is: its number of pages, and the addresses of its page keys, page addresses and output columns.
+    A row with few cells is sorted where it is written: in the accumulator, each cell would miss the cache.
     """
+    columns_out, tf_out, df_out = pointer(cells[0]), pointer(cells[1]), pointer(cells[2])
     sums, touched, groups = pointer(accumulator[0]), pointer(accumulator[1]), pointer(accumulator[2])
     regions = pointer(accumulator[3])
     zero = n_cells = int64(0)
     for out_row in range(start, stop):
-        short_row_room = accumulator[1].size >> 1
+        short_row_room, is_sorted_in_place = accumulator[1].size >> 1, cell_bounds[out_row] <= MAX_SORTED_CELLS
         for entry in range(term_offsets[out_row], term_offsets[out_row + 1]):
             source, row = input_rows[entry] >> 32, input_rows[entry] & 0xFFFFFFFF
             n_pages, page_keys = inputs[source, 0], pointer_at(inputs[source, 1], np.int64)
@@ -162,7 +188,10 @@ def sum_rows(
                             wide = lower_bound(wide_cells, zero, n_wide, cell) if wide < 0 else wide + 1
                             tf, df = _wide_counts(wide_counts, width, wide)
                         column = int64(out_columns[high + lows[cell]])
-                        if column >= 0:
+                        if is_sorted_in_place:
+                            columns_out[n_cells], tf_out[n_cells], df_out[n_cells] = column, tf, df
+                            n_cells += column >= 0
+                        elif column >= 0:
                             sums[2 * column] += tf
                             sums[2 * column + 1] += df
                             mark(touched, column)
@@ -170,7 +199,10 @@ def sum_rows(
                                 mark_upper_levels(groups, regions, column)
                     strip += 1
                 page += 1
-        n_cells = drain(accumulator, short_row_room >= 0, ~zero, cells, n_cells)
+        if is_sorted_in_place:
+            n_cells = _sort_and_sum(cells, row_offsets[out_row - start], n_cells)
+        else:
+            n_cells = drain(accumulator, short_row_room >= 0, ~zero, cells, n_cells)
         row_offsets[out_row - start + 1] = n_cells
         if n_cells >= enough_cells:
             return out_row + 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from coocdb.arrays import Array, offsets_of, ranges_by_weight
 from coocdb.storage.format import Part
-from coocdb.storage.page_kernels import add_cells, sum_rows
+from coocdb.storage.page_kernels import MAX_SORTED_CELLS, add_cells, sum_rows
 from coocdb.storage.section import Section
 
 _BLOCK_CELLS = 1 << 17  # small enough to be packed or scored while still in the cache
@@ -33,7 +33,8 @@ class RowBuffers(threading.local):
         n_groups = (n_columns >> 12) + 1
         sizes = 2 * n_columns, 64 * n_groups, n_groups, (n_groups >> 6) + 1
         self._accumulator = (*(np.zeros(size, np.int64) for size in sizes), kept)
-        self._cells = tuple(np.empty(_BLOCK_CELLS + n_columns + 1, dtype) for dtype in (np.int32, np.int64, np.int64))
+        room = _BLOCK_CELLS + max(n_columns, MAX_SORTED_CELLS) + 1
+        self._cells = tuple(np.empty(room, dtype) for dtype in (np.int32, np.int64, np.int64))
 
     def blocks(self, fill: Callable[..., int], inputs: tuple[Any, ...], start: int, stop: int) -> Iterator[RowBlock]:
         """Rows [start, stop) from a kernel that takes its inputs, then what `sum_rows` takes after its own."""
@@ -62,12 +63,13 @@ class RowSums:
         self._held: list[tuple[Array, ...]] = []  # what the kernel knows only by address
         self._inputs = np.zeros((len(sections), 4), np.int64)
         self._cell_bounds = np.ones(shape[0], np.int64)
+        longest = max(shape[1], MAX_SORTED_CELLS)  # cutting the bound lower would pass a long row off as short
         out_rows, input_rows = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
         for index, (section, row_map) in enumerate(zip(sections, row_maps, strict=True)):
             rows = np.flatnonzero(row_map >= 0)
             out_rows.append(row_map[rows])
             input_rows.append(index << 32 | rows)
-            self._cell_bounds[out_rows[-1]] += section.column(Part.DF_SUMS).read()[rows].clip(max=shape[1])
+            self._cell_bounds[out_rows[-1]] += section.column(Part.DF_SUMS).read()[rows].clip(max=longest)
             arrays = (
                 section.page_keys,
                 section.page_addresses(rows[:0]),
@@ -93,7 +95,8 @@ class RowSums:
             self._sections, np.split(rows, inputs.searchsorted(range(1, len(self._sections)))), strict=False
         ):
             _verify_pages(section, some)
-        return self._buffers.blocks(sum_rows, (self._inputs, self._term_offsets, self._input_rows), start, stop)
+        arguments = self._inputs, self._cell_bounds, self._term_offsets, self._input_rows
+        return self._buffers.blocks(sum_rows, arguments, start, stop)
 
 
 def _verify_pages(section: Section, rows: Array) -> None:

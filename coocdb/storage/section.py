@@ -1,6 +1,6 @@
 """Reading the totals and pairs of one section of a segment."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 
 import numpy as np
 
@@ -35,10 +35,8 @@ class Section:
 
     def local_id(self, term_id: int) -> int:
         """The local id of a term, or -1. Touches only a few blocks."""
-        term_ids = self.column(Part.SORTED_TERM_IDS)
-        index = bisect_left(term_ids, term_id)
-        found = index < len(term_ids) and term_ids[index] == term_id
-        return self.column(Part.SORTED_LOCAL_IDS)[index] if found else -1
+        index = self.column(Part.SORTED_TERM_IDS).find(term_id)
+        return self.column(Part.SORTED_LOCAL_IDS)[index] if index >= 0 else -1
 
     def local_ids(self, term_ids: Array) -> Array:
         """`local_id` for many terms. A negative term id gives -1."""
@@ -88,6 +86,6 @@ class Section:
         addresses = vars(self).get("_addresses")
         if addresses is None:  # threads must agree on one array, as a kernel may hold its address
             addresses = vars(self).setdefault("_addresses", np.zeros(len(self.page_keys), np.int64))
-        for index in np.unique(needed[addresses[needed] == 0]).tolist():
+        for index in np.flatnonzero(np.bincount(needed[addresses[needed] == 0])).tolist():
             addresses[index] = self.page(index).address
         return addresses
