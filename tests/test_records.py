@@ -228,3 +228,24 @@ def test_other_fields_are_new_and_the_same_ones_are_not(path):
         assert "read in another way" in added(path, "a.jsonl", text, *options).err
     assert added(path, "a.jsonl", text, "--text-field", "ru").json["documents"] == 1
     assert terms_of(path) == {"owl": 1, "ёж": 1}
+
+
+tokens = st.lists(
+    st.text(st.sampled_from(["a", "é", '"', ",", "\\", "[", "n", "\t"]), min_size=1, max_size=4), max_size=5
+)
+
+
+@given(
+    st.lists(st.one_of(tokens, tokens, tokens, st.sampled_from([["a\nb", "a"], ["a", 7, "a"], None])), max_size=8),
+    st.sampled_from([", ", ",", " ,  "]),
+    st.booleans(),
+    st.sampled_from(["4KiB", "2GiB"]),
+)
+def test_lists_of_tokens_in_json_lines_are_taken_as_given(documents, comma, as_ascii, memory):
+    documents = [["a", "é"], *documents]
+    records = [{"id": "x", "seen": ["p", {"q": "r", "s": "t"}], "text": one, "more": "y"} for one in documents]
+    with scratch_store(window=2, tokenizer="whitespace") as store:
+        lines = (json.dumps(one, separators=(comma, ":"), ensure_ascii=as_ascii) + "\n" for one in records)
+        (file := store.path.with_name("a.jsonl")).write_text("".join(lines), encoding="utf-8")
+        store.add_files(file, memory=memory, title_field="id")
+        assert_equals_twin(store, Twin([list(map(str, one)) for one in documents if one], 2))

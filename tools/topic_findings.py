@@ -71,6 +71,7 @@ def quality(study: Study, news=None) -> None:
         return classifier.score(features[~training], news.labels[~training])
 
     kinds = {"PLSA": {}, "top-word": {"tune": "top-words"}, "coherence, df": {"tune": "coherence"}}
+    kinds["top-word, shift 2"] = {"tune": "top-words:shift=2"}
     kinds["top-word, df"] = {"tune": "top-words:counts=df,tau=1"}
     models, rows, plain = {}, [], None
     for name, tuned in kinds.items():

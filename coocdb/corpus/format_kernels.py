@@ -163,3 +163,35 @@ def find_json_ends(text: Array, level: int, state: Array, ends: Array) -> int:
                 n_ends += 1
     state[0], state[1], state[2] = depth, in_string, offset - text.size
     return n_ends
+
+
+@kernel
+def join_json_lists(text: Array, out: Array) -> int:
+    """Copy JSON Lines with each list's neighbouring strings joined by an escaped newline. Give the copy's size.
+
+    Gives -1 if a string holds a newline itself. The text must end in one.
+    """
+    data, copy = pointer(text), pointer(out)
+    offset, size, in_list = int64(0), int64(0), False
+    while offset < text.size:
+        byte = copy[size] = data[offset]
+        offset, size = offset + 1, size + 1
+        in_list = byte == 91 or (in_list and byte != 93 and byte != 123 and byte != 10)
+        while byte == 34 and data[offset] != 10:
+            copy[size] = data[offset]
+            offset, size = offset + 1, size + 1
+            if data[offset - 1] == 92:
+                is_code = offset + 4 < text.size and data[offset] == 117 and data[offset + 1] == data[offset + 2] == 48
+                if data[offset] == 110 or data[offset] == 10 or (is_code and data[offset + 3] == 48):
+                    return -1
+                copy[size] = data[offset]
+                offset, size = offset + 1, size + 1
+            elif data[offset - 1] == 34:
+                if not in_list or data[offset] != 44:
+                    break
+                following = offset + 1 + (data[offset + 1] == 32)
+                if data[following] != 34:
+                    break
+                copy[size - 1], copy[size] = 92, 110
+                offset, size = following + 1, size + 1
+    return size

@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import orjson
 
+from coocdb.arrays import Array
 from coocdb.corpus.chunk import ChunkJob
 from coocdb.corpus.draft import Draft, DraftJob
 from coocdb.corpus.files import SAMPLE_BYTES, Read
-from coocdb.corpus.format_kernels import find_json_ends
+from coocdb.corpus.format_kernels import find_json_ends, join_json_lists
 from coocdb.corpus.reading import BOM, ENCODING_REMEDY, count_lines, flaw_in, with_plain_newlines
-from coocdb.corpus.records import RecordReader, text_fields, values_at
+from coocdb.corpus.records import Column, RecordReader, text_fields, values_at
+from coocdb.corpus.tokenizer import TokenLines
 
 _SAMPLE_RECORDS = 100
 _LISTS_ON_LINES = re.compile(rb"\[[^\r\n]*\][ \t]*[\r\n]\s*\[")
@@ -45,7 +48,10 @@ class JsonReader(RecordReader):
         names = list(dict.fromkeys(name for record in sample for name in record)) or ["text"]
         is_flat = all(isinstance(value, str | None) for record in sample for value in record.values())
         self.choose_columns(names, lone=names if is_flat else (), all_known=False)
-        self.learn_lists(self._values(sample))
+        self.learn_lists(values := self._values(sample))
+        lists = [one for one, some in zip(self.columns, values, strict=True) if list in set(map(type, some))]
+        is_on_lines = self._level is None and not self._is_table
+        self._joins_tokens = is_on_lines and bool(lists) and all(map(self._has_tokens, lists))
         for column in self.columns:
             if column.kind == "text" and sample and not {column.name, column.name.split(".")[0]} & set(names):
                 self.choose_columns(names)
@@ -65,6 +71,10 @@ class JsonReader(RecordReader):
         return self._level != 1 and super().resumes(before, after)
 
     def jobs(self, read: Read, first_line: int) -> Iterator[ChunkJob]:
+        if self._joins_tokens:
+            for lines, first in self.line_blocks(read, first_line):
+                yield DraftJob(partial(self._fill_joined, lines, first), len(lines), self.reading.tokenizer)
+            return
         for cut, n_bytes in self._cuts(read, first_line, self.reading.chunk_bytes):
             yield DraftJob(partial(self._fill, cut), n_bytes, self.reading.tokenizer)
 
@@ -81,7 +91,7 @@ class JsonReader(RecordReader):
             if len(ends):
                 data = bytes(waiting[: ends[-1]])
                 del waiting[: ends[-1]]
-                yield partial(self._split_values, data, ends.tolist(), line, is_opened), len(data)
+                yield partial(self._split_values, data, ends, line, is_opened), len(data)
                 line += count_lines(data)
                 is_opened = self._level == 0 or not data.endswith(b"]")
             self.require_short(len(waiting), line)
@@ -89,17 +99,15 @@ class JsonReader(RecordReader):
             line += waiting[: len(waiting) - len(waiting.lstrip())].count(b"\n")
             raise self.error(line, "the JSON is cut short or its brackets do not match from here on. Correct it.")
 
-    def _split_values(self, data: bytes, ends: list[int], line: int, is_opened: bool) -> tuple[list[bytes], list[int]]:
-        texts = [data[start:stop] for start, stop in pairwise([0, *ends])]
-        lines = list(accumulate((text.count(b"\n") for text in texts), initial=line))
-        for index, text in enumerate(texts):
-            value = text.lstrip()
-            if self._level:
-                value = (value if is_opened else value.removeprefix(b"[")).lstrip()
-                is_opened = not text.endswith(b"]")
-            lines[index] += text.count(b"\n", 0, len(text) - len(value))
-            texts[index] = value[:-1] if self._level or value == b"," else value
-        return texts, lines
+    def _split_values(self, data: bytes, ends: Array, line: int, is_opened: bool) -> tuple[list[bytes], list[int]]:
+        """In an array, each range ends in a comma or a bracket, and the first one also holds the opening bracket."""
+        codes = np.frombuffer(data, np.uint8)
+        values = [data[start:stop].lstrip() for start, stop in pairwise([0, *ends.tolist()])]
+        for index in np.flatnonzero(np.append(not is_opened, codes[ends[:-1] - 1] == 93)) if self._level else ():
+            values[index] = values[index].removeprefix(b"[").lstrip()
+        starts = ends - np.fromiter(map(len, values), np.int64, len(values))
+        lines = line + np.flatnonzero(codes == 10).searchsorted(starts)
+        return [value[:-1] if self._level or value == b"," else value for value in values], lines.tolist()
 
     def _parse(self, texts: list[bytes], lines: Sequence[int], is_sample: bool = False) -> tuple[list, Sequence[int]]:
         try:
@@ -130,6 +138,32 @@ class JsonReader(RecordReader):
 
     def _values(self, records: list[dict[str, Any]]) -> list[list[Any]]:
         return [values_at(records, column.name) for column in self.columns]
+
+    def _fill_joined(self, lines: bytes, first_line: int, draft: Draft) -> None:
+        """Lists of tokens are parsed as one string each, unless these lines hold anything irregular."""
+        joined = np.empty(len(lines), np.uint8)
+        size = join_json_lists(np.frombuffer(lines, np.uint8), joined)
+        values = None
+        if size >= 0:
+            texts, numbers = _split_lines(joined[:size].tobytes(), first_line)
+            with suppress(AttributeError, TypeError, ValueError):
+                records = list(map(orjson.loads, texts))
+                records = [{"text": one} for one in records] if set(map(type, records)) == {list} else records
+                values = list(map(self._joined_values, self.columns, self._values(records)))
+        if values is None:
+            return self._fill(partial(_split_lines, lines, first_line), draft)
+        self.put(draft, values, numbers)
+
+    def _has_tokens(self, column: Column) -> bool:
+        return column.kind in ("text", "field") and column.name not in self._passages
+
+    def _joined_values(self, column: Column, values: list[Any]) -> list[Any]:
+        kinds = set(map(type, values))
+        if list not in kinds:
+            return values
+        if kinds != {list} or not self._has_tokens(column):
+            raise ValueError("not all are lists of tokens")
+        return [TokenLines("\n".join([*tokens, ""]).encode()) for tokens in values]
 
     def _fill(self, cut: _Cut, draft: Draft) -> None:
         records, lines = self._parse(*cut())

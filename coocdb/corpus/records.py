@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from coocdb.corpus.draft import Draft
 from coocdb.corpus.options import ReadOptions, require_modality_name
 from coocdb.corpus.reading import FileReader
-from coocdb.corpus.tokenizer import Value
+from coocdb.corpus.tokenizer import TokenLines, Value
 from coocdb.errors import InputError, UsageError
 from coocdb.settings import DEFAULT_MODALITY
 
@@ -101,6 +101,8 @@ class RecordReader(FileReader):
         draft.add(by_modality, [title.decode() for title in titles])
 
     def _convert(self, column: Column, values: Sequence[Any], bad: dict[int, str]) -> Any:
+        if values and isinstance(values[0], TokenLines):
+            return values
         if column.kind != "tags":
             with suppress(TypeError, UnicodeEncodeError):
                 if column.name in self._passages or set(map(type, values)) != {list}:

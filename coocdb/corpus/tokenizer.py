@@ -17,7 +17,14 @@ from coocdb.corpus.token_kernels import APOSTROPHE, LETTER, MARK, SEPARATOR, UNC
 from coocdb.errors import UsageError
 from coocdb.settings import MAX_TOKEN_BYTES, TOKENIZERS, Settings, TokenizerFunction
 
-Value: TypeAlias = bytes | list[str]  # a field, as UTF-8 or as its tokens
+
+class TokenLines(bytes):
+    """Tokens in UTF-8, each followed by a newline: a list of them without an object for each."""
+
+    __slots__ = ()
+
+
+Value: TypeAlias = bytes | list[str] | TokenLines  # a field, as UTF-8 or as its tokens
 
 _CLASSIFIED_TOGETHER = 256  # classifying all of Unicode would take longer than a small addition
 
@@ -61,6 +68,8 @@ class Tokenizer:
         """The tokens of a field, not yet normalized."""
         if isinstance(value, list):
             return value
+        if isinstance(value, TokenLines):
+            return value.decode().split("\n")[:-1]
         if not self.function:
             return self.split(value).texts()
         with self._function_lock:
@@ -82,10 +91,15 @@ class Tokenizer:
 
     def encode_values(self, values: Sequence[Any], modality: str | None = None) -> Fields:
         """One field and document for each `Value`."""
-        if not self.function and all(isinstance(value, bytes) for value in values):
+        kinds = set(map(type, values))
+        if not self.function and kinds <= {bytes}:
             ends = np.cumsum(np.fromiter(map(len, values), np.int64, len(values)) + 1) - 1
             return self.encode_text(b"\n".join(values), ends, modality)
-        if set(map(type, values)) == {list}:
+        if kinds == {TokenLines}:
+            tokens = Strings.of_lines(b"".join(values))
+            ends = tokens.edges[::2].searchsorted(offsets_of(list(map(len, values)))[1:])
+            return self.encode_split(tokens, ends, modality)
+        if kinds == {list}:
             return self.encode_lists(values, modality)
         return self.encode_lists([self.tokens(value) if value else [] for value in values], modality)
 

@@ -151,7 +151,7 @@ class ScoreTable:
         live = {section.key for section in view.ordered}
         self._counts = {key: counts for key, counts in self._counts.items() if key in live}
         unseen = [section for section in view.ordered if section.key not in self._counts]
-        self._read(view, unseen, np.sort(self._keys[self._keys != 0]), resources)
+        self._read(view, unseen, self._keys[self._keys != 0], resources)
         self._view = view
 
     def _make_room(self, n_more: int, budget_bytes: int) -> None:
@@ -174,7 +174,7 @@ class ScoreTable:
         return slots
 
     def _read(self, view: ModalityView, sections: list[Section], keys: Array, resources: Resources) -> None:
-        """Count these pairs in some sections, and score them anew. Sorted keys are close to the pages' order."""
+        """Count these pairs in some sections, and score them anew."""
         slots = self._enter(keys)
         for section in sections:
             if section.key not in self._counts:

@@ -40,10 +40,7 @@ def of_one(view: ModalityView, first: str, second: str, columns: Columns) -> dic
 def of_many(view: ModalityView, first_ids: Array, second_ids: Array, columns: Columns) -> dict[str, Array]:
     """`known`, tf, df and the scores, which are NaN for a pair with an unknown word."""
     values = {"known": (first_ids >= 0) & (second_ids >= 0)}
-    # A lookup mostly waits for memory, and in the order of the cells' keys neighbours share what was fetched.
-    keys = (np.maximum(first_ids, second_ids) + 1) << 32 | (np.minimum(first_ids, second_ids) + 1)
-    keys, places = np.unique(keys, return_inverse=True)
-    values["tf"], values["df"] = view.counts((keys >> 32) - 1, (keys & 0xFFFFFFFF) - 1).take(places, axis=1)
+    values["tf"], values["df"] = view.counts(first_ids, second_ids)
     u_totals, v_totals = (Totals(*(array.take(ids) for array in view.totals)) for ids in (first_ids, second_ids))
     for name, measure in columns.items():
         _, second_marginal, total = view.marginals(measure, v_totals)

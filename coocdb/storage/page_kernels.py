@@ -101,8 +101,8 @@ def _wide_counts(counts: Pointer, width: int, wide: int) -> tuple[int, int]:
 
 
 @kernel
-def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
-    """Add the (tf, df) of each cell to `counts`, given the address of the page that would hold it, or 0."""
+def add_cells(keys: Array, page_addresses: Array, places: Array, counts: Array) -> None:
+    """Add each cell's (tf, df) at its place in `counts`, given the address of the page that would hold it, or 0."""
     zero = int64(0)
     for index in range(keys.size):
         if page_addresses[index] == 0:
@@ -119,8 +119,8 @@ def add_cells(keys: Array, page_addresses: Array, counts: Array) -> None:
             if codes[cell] == WIDE_CODE:
                 wide_cells, n_wide, wide_counts, width = wide_parts
                 tf, df = _wide_counts(wide_counts, width, lower_bound(wide_cells, zero, n_wide, cell))
-            counts[0, index] += tf
-            counts[1, index] += df
+            counts[0, places[index]] += tf
+            counts[1, places[index]] += df
 
 
 @helper

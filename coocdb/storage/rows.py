@@ -108,6 +108,8 @@ def _verify_pages(section: Section, rows: Array) -> None:
 def add_pair_counts(section: Section, first: Array, second: Array, counts: Array) -> None:
     """Add to `counts`, of shape (2, pairs), the tf and df of pairs of local ids. An id of -1 adds nothing."""
     keys = np.maximum(first, second).astype(np.int64) << 32 | np.minimum(first, second)
+    order = np.argsort(keys)  # a lookup mostly waits for memory, and in this order neighbours share what was fetched
+    keys = keys.take(order)
     pages = section.page_keys.searchsorted(keys, "right") - 1
     addresses = np.append(section.page_addresses(pages[pages >= 0]), 0)
-    add_cells(keys, addresses[pages], counts)
+    add_cells(keys, addresses[pages], order, counts)
