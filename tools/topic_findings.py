@@ -145,6 +145,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--plots", type=Path, help="the folder for the pictures; by default the work folder")
     arguments = parser.parse_args()
+    print(measure.machine())
     folders = arguments.data, arguments.work
     news, lectures = topic_corpora.newsgroups(*folders), topic_corpora.postnauka(*folders)
     halves = [topic_corpora.wiki_half(*folders, parity) for parity in (0, 1)]
