@@ -64,7 +64,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, compilation: Any) -> None:
         if not self.shown and compilation.data["dispatcher"].py_func.__module__.startswith("coocdb."):
             self.shown = True
-            logging.getLogger("coocdb").warning("Compiling coocdb's kernels. This happens once and takes some seconds.")
+            logging.getLogger("coocdb").warning("Compiling the kernels for this work, once. That takes some seconds.")
 
     def on_end(self, compilation: Any) -> None:
         pass

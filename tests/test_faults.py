@@ -153,6 +153,8 @@ def test_a_store_that_cannot_be_written_to_opens(store, tmp_path, with_log):
     def read():
         with coocdb.open(store.path) as warm:  # imports what the next user may not be able to
             assert warm.check().ok and warm.neighbors("owl")
+            with warm._catalog.folder.locked(), pytest.raises(coocdb.StoreLockedError):
+                warm.compact()
         if os.geteuid() == 0:  # who can write anywhere
             os.chroot(tmp_path)
             os.chmod("/", 0o755)

@@ -115,7 +115,7 @@ def test_urls(path, tmp_path, server):
     ]
     assert cli("add", path, *urls, "--json").json["formats"] == {"json": 1, "text": 1, "parquet": 1, "csv": 1}
     again = cli("add", path, *urls, f"file://{tmp_path}/*.gz")
-    assert again.err.count("Skipped") == 5
+    assert "big.txt" in again.err and "and 2 more" in again.err
     assert terms_of(path) == {"ant": 300_000, "owl": 10_000, "elk": 1, "fox": 1}
     missing = cli("add", path, f"http://{server}/none.txt?key=secret").err
     assert "none.txt" in missing

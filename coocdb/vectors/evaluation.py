@@ -119,7 +119,6 @@ def evaluate_classification(
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import accuracy_score, f1_score
-    from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     space, resources = WordVectors.of(model), Resources.of(memory, jobs)
@@ -152,8 +151,10 @@ def evaluate_classification(
                 features, scaler, strength = space.documents(store, name, **reading), StandardScaler(), 0.1
                 if not features.any():
                     raise UsageError(f"The documents of {file} hold none of the model's words.")
-            classifier = make_pipeline(scaler, LogisticRegression(C=strength, max_iter=1000, tol=3e-4))
-            answers = labels[held_out], classifier.fit(features[train], labels[train]).predict(features[held_out])
+            # Scaling sets the penalty in every version of scikit-learn, whose parameter for it has changed.
+            features = scaler.fit(features[train]).transform(features) * math.sqrt(strength)
+            classifier = LogisticRegression(max_iter=1000, tol=3e-4).fit(features[train], labels[train])
+            answers = labels[held_out], classifier.predict(features[held_out])
             measured = float(accuracy_score(*answers)), float(f1_score(*answers, average="macro"))
             scores.append(ClassificationScore(name, *measured, len(train), len(held_out)))
     return scores

@@ -19,7 +19,7 @@ from coocdb.storage.folder import StoreFolder
 from coocdb.store import Store, words_to_list
 
 _FIXED = "Fixed when the store is created"
-_LISTED_SKIPS = 20
+_LISTED_SKIPS = 3
 
 
 def _fixed(text: str, *names: str) -> Any:
@@ -112,10 +112,10 @@ def add(
 
 
 def print_report(report: AddReport) -> None:
-    for source in report.skipped[:_LISTED_SKIPS]:
-        note(f"Skipped {source}: the store already has it. --allow-repeats counts it again.")
-    if len(report.skipped) > _LISTED_SKIPS:
-        note(f"Skipped {len(report.skipped) - _LISTED_SKIPS:,} more that the store has; --json lists them.")
+    if report.skipped:
+        named, n_others = ", ".join(report.skipped[:_LISTED_SKIPS]), len(report.skipped) - _LISTED_SKIPS
+        others = f" and {n_others:,} more (--json lists them)" if n_others > 0 else ""
+        note(f"Skipped {named}{others}, which the store already has. --allow-repeats counts such content again.")
     if report.formats.keys() - {"text"}:
         note("Read " + ", ".join(f"{counted(n, 'file')} as {name}" for name, n in report.formats.items()) + ".")
     for modality in report.bags:
