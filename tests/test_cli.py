@@ -153,3 +153,9 @@ def test_demo(path):
     outcome = cli("demo", path)
     assert (outcome.code, "neighbors" in outcome.out) == (0, True)
     assert cli("info", path, "--json").json["generation"] == 2
+
+
+def test_words_that_the_terminal_lacks_are_escaped(store):
+    store.add(["ёж"])
+    command = [sys.executable, "-m", "coocdb", "terms", store.path]
+    assert rb"\u0451\u0436" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
 def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)  # collecting at exit would take a tenth of a short command's time
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a corpus's characters
     try:
         make_app(sys.argv[1:])(prog_name="coocdb")
     except CoocdbError as error:
