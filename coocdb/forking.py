@@ -23,7 +23,7 @@ class cached_property(functools.cached_property[Value]):
 _changed = threading.Condition()
 _inside: dict[int, int] = {}  # how deep each thread is
 _is_forking = False
-_before_fork: list[Callable[[], None]] = []
+_before_fork: list[Callable[[], object]] = []
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def no_fork() -> Iterator[None]:
             _changed.notify_all()
 
 
-def before_fork(function: Callable[[], None]) -> None:
+def before_fork(function: Callable[[], object]) -> None:
     """Call a function before each fork, when no other thread is inside `no_fork`."""
     _before_fork.append(function)
 

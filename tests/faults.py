@@ -38,6 +38,14 @@ def start_child(function):
         os._exit(code)
 
 
+def loudly(function, *arguments):
+    """In a child, a refusal that is not expected."""
+    try:
+        return function(*arguments)
+    except coocdb.CoocdbError as error:
+        raise AssertionError from error
+
+
 def end_of(child):
     """The exit code, or minus the signal."""
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -232,7 +240,8 @@ def read_during_writes(path, n_writes, n_processes):
                     with coocdb.open(path) as own:
                         read(own)
                 else:
-                    assert end_of(start_child(lambda: read(store))) == RIGHT
+                    code = end_of(start_child(lambda: loudly(read, store)))
+                    assert code == RIGHT, code
                 n_answers += 4
             return n_answers
 
@@ -241,7 +250,7 @@ def read_during_writes(path, n_writes, n_processes):
                 print(sum(pool.map(keep_reading, range(3))), file=log)
 
         read(store)
-        children = [start_child(reading_process) for _ in range(n_processes)]
+        children = [start_child(lambda: loudly(reading_process)) for _ in range(n_processes)]
         try:
             for n in range(n_writes):
                 store.add([f"owl elk new{n}"], compact=n % 10 == 4)
@@ -249,5 +258,6 @@ def read_during_writes(path, n_writes, n_processes):
                     store.compact()
         finally:
             done.touch()
-        assert list(map(end_of, children)) == [RIGHT] * n_processes
+        codes = list(map(end_of, children))
+        assert codes == [RIGHT] * n_processes, codes
     return sum(map(int, path.with_suffix(".log").read_text().split()))

@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import lmdb
 import pytest
 
 import coocdb
+from tests import faults
 from tests.support import cli, zipf_documents
 
 WRITER = """
@@ -135,3 +138,22 @@ def test_readers_stay_current_without_the_generation_file(store):
         assert reader.generation == 0
         cli("add", store.path, "-", stdin=b"owl elk")
         assert reader.generation == store.generation == 1
+
+
+def test_a_fork_waits_for_a_thread_that_is_opening_a_segment(path, monkeypatch):
+    with coocdb.create(path) as store:
+        store.add(["owl elk"])
+    opened, open_environment = threading.Event(), lmdb.open
+
+    def open_slowly(*arguments, **options):
+        environment = open_environment(*arguments, **options)
+        opened.set()
+        time.sleep(0.2)
+        return environment
+
+    monkeypatch.setattr(lmdb, "open", open_slowly)
+    with coocdb.open(path) as store, ThreadPoolExecutor(1) as pool:
+        counted = pool.submit(store.count, "owl", "elk")
+        assert opened.wait(10)
+        child = faults.start_child(lambda: faults.RIGHT if store.count("owl", "elk") == (1, 1) else faults.WRONG)
+        assert (faults.end_of(child), counted.result()) == (faults.RIGHT, (1, 1))

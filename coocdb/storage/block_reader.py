@@ -11,6 +11,7 @@ import numpy as np
 
 from coocdb.arrays import Array
 from coocdb.errors import CorruptStoreError
+from coocdb.forking import before_fork
 from coocdb.storage.format import BLOCK_BYTES, CHECKSUM, KEY, LENGTH, LENGTH_BLOCK, Part, checksum
 
 
@@ -41,7 +42,9 @@ def _reset_locks() -> None:
 
 if hasattr(os, "register_at_fork"):
     # An environment without locks is only a read-only mapping, which a child can go on using.
-    os.register_at_fork(after_in_child=_reset_locks)
+    # But it must not be half opened or half closed, or LMDB would refuse to open it in the child.
+    before_fork(lambda: _registry_lock.acquire())
+    os.register_at_fork(after_in_parent=lambda: _registry_lock.release(), after_in_child=_reset_locks)
 
 
 def _release(identity: tuple[int, int], environment: _Environment) -> None:

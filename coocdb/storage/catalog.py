@@ -116,7 +116,8 @@ class Catalog:
         self.settings = Settings(*row)
 
     def close(self) -> None:
-        self._engine.dispose()
+        with no_fork():  # a child would inherit the mutex that SQLite holds while it closes
+            self._engine.dispose()
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
