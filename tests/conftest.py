@@ -1,9 +1,12 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import coocdb
 from coocdb.storage import format, merge_policy
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on that it ignores Ctrl-C
 pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile(

@@ -58,10 +58,11 @@ def upkeep(arguments: argparse.Namespace, store: Path, wiki10: Path, wiki66: Pat
     def stopped_and_resumed() -> Iterator[tuple[str, float]]:
         options = "--tokenizer", "whitespace", "--memory", "512MiB"
         yield "`add --memory 512MiB`", add(fresh(store), wiki66, *options[2:]).seconds
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on that it ignores Ctrl-C
         process = subprocess.Popen([*COOCDB, "add", fresh(store), wiki66, *options], stderr=subprocess.DEVNULL)
         while len(list(store.glob("segments/*.done"))) < 2:
             time.sleep(0.05)
-        time.sleep(1)
+        time.sleep(0.3)
         yield (
             "from Ctrl-C, after two of its runs, to its exit",
             measure.best_seconds(lambda: (process.send_signal(signal.SIGINT), process.wait()), 1),
