@@ -15,6 +15,7 @@ from coocdb.jit import (
     lower_bound,
     pointer,
     pointer_at,
+    prefetch,
     store_word,
 )
 from coocdb.storage import format
@@ -79,10 +80,16 @@ def pack_page(
 
 
 @helper
-def _open_page(address: int) -> tuple:
+def _layout_of(address: int) -> tuple:
+    """A page's offsets, and its number of strips."""
     header = pointer_at(address, np.int64)[0]
-    n_wide, n_strips = header >> 16 & 0xFFFF, header >> 32 & 0xFFFF
-    at = page_layout(header & 0xFFFF, n_wide, n_strips)
+    return page_layout(header & 0xFFFF, header >> 16 & 0xFFFF, header >> 32 & 0xFFFF), header >> 32 & 0xFFFF
+
+
+@helper
+def _open_page(address: int) -> tuple:
+    header, (at, n_strips) = pointer_at(address, np.int64)[0], _layout_of(address)
+    n_wide = header >> 16 & 0xFFFF
     return (
         pointer_at(address + at[0], np.uint16),
         pointer_at(address + at[1], np.uint8),
@@ -100,27 +107,57 @@ def _wide_counts(counts: Pointer, width: int, wide: int) -> tuple[int, int]:
     return low_bytes(load_word(counts, end) >> shift, width), low_bytes(load_word(counts, end + width) >> shift, width)
 
 
+@helper
+def _search_in_step(searches: Array, targets: Pointer, n_searches: int, dtype: type, mask: int) -> None:
+    """Narrow each range of an ascending array to its last item that is at most `target & mask`, or else its first.
+
+    `searches` has rows of addresses, starts and sizes. One search waits for memory at each step; these wait together.
+    """
+    addresses, starts, sizes = pointer(searches[0]), pointer(searches[1]), pointer(searches[2])
+    unfinished = True
+    while unfinished:
+        unfinished = False
+        for one in range(n_searches):
+            half = sizes[one] >> 1
+            if half:
+                items = pointer_at(addresses[one], dtype)
+                starts[one] += half & ~((targets[one] & mask) - int64(items[starts[one] + half]) >> 63)
+                sizes[one] -= half
+                prefetch(items, starts[one] + (sizes[one] >> 1))
+                unfinished = True
+
+
 @kernel
-def add_cells(keys: Array, page_addresses: Array, places: Array, counts: Array) -> None:
-    """Add each cell's (tf, df) at its place in `counts`, given the address of the page that would hold it, or 0."""
-    zero = int64(0)
-    for index in range(keys.size):
-        if page_addresses[index] == 0:
-            continue
-        lows, codes, strip_starts, strip_keys, n_strips, wide_parts = _open_page(page_addresses[index])
-        low = keys[index] & 0xFFFF
-        strip = lower_bound(strip_keys, zero, n_strips, keys[index] + 1) - 1
-        if strip_keys[strip] != keys[index] - low:
-            continue
-        stop = int64(strip_starts[strip + 1])
-        cell = lower_bound(lows, int64(strip_starts[strip]), stop, low)
-        if cell < stop and lows[cell] == low:
-            tf, df = decode_counts(int64(codes[cell]))
-            if codes[cell] == WIDE_CODE:
-                wide_cells, n_wide, wide_counts, width = wide_parts
-                tf, df = _wide_counts(wide_counts, width, lower_bound(wide_cells, zero, n_wide, cell))
-            counts[0, places[index]] += tf
-            counts[1, places[index]] += df
+def add_cells(keys: Array, page_addresses: Array, places: Array, counts: Array, searches: Array) -> None:
+    """Add each cell's (tf, df) at its place in `counts`, given the address of the page that would hold it, or 0.
+
+    `searches` is room for `_search_in_step`.
+    """
+    zero, addresses, starts, sizes = int64(0), pointer(searches[0]), pointer(searches[1]), pointer(searches[2])
+    for first in range(0, keys.size, searches.shape[1]):
+        n_searches = lesser(searches.shape[1], keys.size - first)
+        own_keys, pages = pointer(keys[first:]), pointer(page_addresses[first:])
+        for one in range(n_searches):
+            starts[one] = sizes[one] = 0
+            if pages[one]:
+                at, sizes[one] = _layout_of(pages[one])
+                addresses[one] = pages[one] + at[4]
+        _search_in_step(searches, own_keys, n_searches, np.int64, ~zero)
+        for one in range(n_searches):
+            if sizes[one]:
+                _, _, strip_starts, strip_keys, _, _ = _open_page(pages[one])
+                strip, addresses[one] = starts[one], pages[one] + _layout_of(pages[one])[0][0]
+                starts[one] = strip_starts[strip]
+                sizes[one] = (strip_starts[strip + 1] - starts[one]) * (strip_keys[strip] == own_keys[one] & ~0xFFFF)
+        _search_in_step(searches, own_keys, n_searches, np.uint16, int64(0xFFFF))
+        for one in range(n_searches):
+            if sizes[one] and pointer_at(addresses[one], np.uint16)[starts[one]] == own_keys[one] & 0xFFFF:
+                _, codes, _, _, _, (wide_cells, n_wide, wide_counts, width) = _open_page(pages[one])
+                tf, df = decode_counts(int64(codes[starts[one]]))
+                if codes[starts[one]] == WIDE_CODE:
+                    tf, df = _wide_counts(wide_counts, width, lower_bound(wide_cells, zero, n_wide, starts[one]))
+                counts[0, places[first + one]] += tf
+                counts[1, places[first + one]] += df
 
 
 @helper

@@ -11,6 +11,7 @@ from coocdb.storage.format import Part
 from coocdb.storage.page_kernels import MAX_SORTED_CELLS, add_cells, sum_rows
 from coocdb.storage.section import Section
 
+_SEARCHES_AT_ONCE = 32
 _BLOCK_CELLS = 1 << 17  # small enough to be packed or scored while still in the cache
 _TASK_CELLS = 1 << 21
 
@@ -112,4 +113,4 @@ def add_pair_counts(section: Section, first: Array, second: Array, counts: Array
     keys = keys.take(order)
     pages = section.page_keys.searchsorted(keys, "right") - 1
     addresses = np.append(section.page_addresses(pages[pages >= 0]), 0)
-    add_cells(keys, addresses[pages], order, counts)
+    add_cells(keys, addresses[pages], order, counts, np.empty((3, _SEARCHES_AT_ONCE), np.int64))
