@@ -24,7 +24,6 @@ from coocdb.settings import MAX_WINDOW
 
 _CLUSTERED_A_TOPIC = 50  # of the most frequent words, whose vectors are the least noisy
 _FEWEST_CLUSTERED = 2000
-_SHARPNESS = 12
 
 
 class PairFitting(Fitting):
@@ -75,8 +74,8 @@ class PairFitting(Fitting):
             )
         return PairCounts(self.generation, vocabulary, window, self.resources)
 
-    def clustered(self, vectors: Array, n_main: int, n_topics: int) -> Array:
-        """A starting p(t|w), from k-means on the dense vectors of the first `n_main` rows."""
+    def clustered(self, vectors: Array, n_main: int, n_topics: int, sharpness: float = 12) -> Array:
+        """A starting p(t|w): the softmax of `sharpness` times the cosine to k-means centres of the first rows."""
         from sklearn.cluster import KMeans
         from sklearn.exceptions import ConvergenceWarning
 
@@ -86,7 +85,7 @@ class PairFitting(Fitting):
         effort = {"init": "random", "n_init": 1} if n_topics > 32 else {"n_init": 4}
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             centres = KMeans(n_topics, max_iter=15, random_state=self.seed, **effort).fit(some).cluster_centers_
-        axes = _SHARPNESS * unit_rows(centres).T
+        axes = sharpness * unit_rows(centres).T
         return np.concatenate(by_rows(lambda rows: normalized_rows(np.exp(rows @ axes)), vectors, self.resources))
 
 

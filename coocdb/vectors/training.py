@@ -22,7 +22,7 @@ from coocdb.vectors.space import FEWEST_KEPT, WordVectors
 DIMENSIONS = {"probabilistic": 400, "svd": 300}
 _PASSES = {"probabilistic": 5, "svd": 4}
 _UPDATE_PASSES = 2
-_START_RANK, _START_PASSES = 272, 2
+_START_RANK, _START_POWER, _START_SHARPNESS = 400, 0.25, 9
 _WINDOW = 5
 _WORDS_A_DIMENSION = 5  # at least, unless the number of dimensions is given
 _SMOOTHING = 0.75
@@ -113,8 +113,9 @@ class Training:
         if self._old:
             values = self._old_values()
             return (normalized_rows(values[:, own] + _REVIVAL / (own.stop - own.start)) for own in self._old.blocks)
-        left, values = self._svd(counts, min(_START_RANK, self._levels[-1] + 1), _START_PASSES)
-        return (self._fitting.clustered(left * np.sqrt(values), self._n_words, size) for size in self._levels)
+        left, values = self._svd(counts, min(_START_RANK, self._levels[-1] + 1), _PASSES["svd"])
+        left *= values**_START_POWER
+        return (self._fitting.clustered(left, self._n_words, size, _START_SHARPNESS) for size in self._levels)
 
     def _documents(self, counts: PairCounts) -> TallMatrix:
         options = self._options
