@@ -224,7 +224,7 @@ def main() -> None:
     corpus = measure.wiki(arguments.data, arguments.work)[not arguments.small]
     store = corpus.with_suffix(".cooc")
     if not store.exists():
-        subprocess.run([*COOCDB, "add", store, corpus, "--tokenizer", "whitespace"], check=True)
+        measure.run(*COOCDB, "add", store, corpus, "--tokenizer", "whitespace")
     with corpus.open(encoding="utf-8") as lines:
         documents = list(islice(lines, 0, None, 20))
     pairs, timings = pairs_in(documents, BATCH * N_BATCHES), ["requests", "median, ms", "p99, ms", "longest, ms"]

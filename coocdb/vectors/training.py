@@ -22,7 +22,9 @@ from coocdb.vectors.space import FEWEST_KEPT, WordVectors
 DIMENSIONS = {"probabilistic": 400, "svd": 300}
 _PASSES = {"probabilistic": 5, "svd": 4}
 _UPDATE_PASSES = 2
-_START_RANK, _START_POWER, _START_SHARPNESS = 400, 0.25, 9
+# The start's rank, power of the singular values, and sharpness. Labels lie along the largest singular vectors,
+# which a low power would drown.
+_START_OF_WORDS, _START_OF_MODALITIES = (400, 0.25, 9), (272, 0.5, 12)
 _WINDOW = 5
 _WORDS_A_DIMENSION = 5  # at least, unless the number of dimensions is given
 _SMOOTHING = 0.75
@@ -113,9 +115,10 @@ class Training:
         if self._old:
             values = self._old_values()
             return (normalized_rows(values[:, own] + _REVIVAL / (own.stop - own.start)) for own in self._old.blocks)
-        left, values = self._svd(counts, min(_START_RANK, self._levels[-1] + 1), _PASSES["svd"])
-        left *= values**_START_POWER
-        return (self._fitting.clustered(left, self._n_words, size, _START_SHARPNESS) for size in self._levels)
+        rank, power, sharpness = _START_OF_WORDS if len(self._vocabulary.terms) == 1 else _START_OF_MODALITIES
+        left, values = self._svd(counts, min(rank, self._levels[-1] + 1), _PASSES["svd"])
+        left *= values**power
+        return (self._fitting.clustered(left, self._n_words, size, sharpness) for size in self._levels)
 
     def _documents(self, counts: PairCounts) -> TallMatrix:
         options = self._options
