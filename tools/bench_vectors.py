@@ -109,16 +109,14 @@ class Benchmark:
         self._print_coverage(coocdb.load_model(self.own / "probabilistic.npz"))
 
     def grid(self) -> None:
-        """On wiki10, with the words seen 30 times or more."""
-        text = measure.wiki(self.data, self.work)[0]
-        store = prepared(self.work / "wiki10.cooc", lambda new: new.add_files([text]), tokenizer="whitespace")
+        text = measure.wiki(self.data, self.work)[1]
+        store = prepared(self.own / "wiki66.cooc", lambda new: new.add_files([text]), tokenizer="whitespace", window=5)
 
         def rows() -> Iterator[tuple[object, ...]]:
             for name, options in GRID.items():
-                space = coocdb.WordEmbedding(**{"dim": 300, "min_frequency": 30} | options).fit(store).vectors_
+                space = coocdb.WordEmbedding(**{"dim": 300, "min_frequency": 50} | options).fit(store).vectors_
                 yield name, *self._scores(space), " / ".join(self._scores(space, "dot"))
             yield from ((name, *scores, "") for name, scores in PUBLISHED.items())
-            self._print_coverage(space)
 
         measure.print_table(["vectors", *RATINGS, "the same by dot product"], rows())
 
