@@ -80,23 +80,23 @@ def pack_page(
 
 
 @helper
-def _layout_of(address: int) -> tuple:
-    """A page's offsets, and its number of strips."""
+def _read_header(address: int) -> tuple:
+    """A page's layout, its numbers of wide cells and of strips, and the bytes in a wide count."""
     header = pointer_at(address, np.int64)[0]
-    return page_layout(header & 0xFFFF, header >> 16 & 0xFFFF, header >> 32 & 0xFFFF), header >> 32 & 0xFFFF
+    n_wide, n_strips = header >> 16 & 0xFFFF, header >> 32 & 0xFFFF
+    return page_layout(header & 0xFFFF, n_wide, n_strips), n_wide, n_strips, header >> 48
 
 
 @helper
 def _open_page(address: int) -> tuple:
-    header, (at, n_strips) = pointer_at(address, np.int64)[0], _layout_of(address)
-    n_wide = header >> 16 & 0xFFFF
+    at, n_wide, n_strips, width = _read_header(address)
     return (
         pointer_at(address + at[0], np.uint16),
         pointer_at(address + at[1], np.uint8),
         pointer_at(address + at[3], np.uint16),
         pointer_at(address + at[4], np.int64),
         n_strips,
-        (pointer_at(address + at[2], np.uint16), n_wide, pointer_at(address + at[5], np.uint8), header >> 48),
+        (pointer_at(address + at[2], np.uint16), n_wide, pointer_at(address + at[5], np.uint8), width),
     )
 
 
@@ -140,13 +140,13 @@ def add_cells(keys: Array, page_addresses: Array, places: Array, counts: Array, 
         for one in range(n_searches):
             starts[one] = sizes[one] = 0
             if pages[one]:
-                at, sizes[one] = _layout_of(pages[one])
+                at, _, sizes[one], _ = _read_header(pages[one])
                 addresses[one] = pages[one] + at[4]
         _search_in_step(searches, own_keys, n_searches, np.int64, ~zero)
         for one in range(n_searches):
             if sizes[one]:
                 _, _, strip_starts, strip_keys, _, _ = _open_page(pages[one])
-                strip, addresses[one] = starts[one], pages[one] + _layout_of(pages[one])[0][0]
+                strip, addresses[one] = starts[one], pages[one] + _read_header(pages[one])[0][0]
                 starts[one] = strip_starts[strip]
                 sizes[one] = (strip_starts[strip + 1] - starts[one]) * (strip_keys[strip] == own_keys[one] & ~0xFFFF)
         _search_in_step(searches, own_keys, n_searches, np.uint16, int64(0xFFFF))
